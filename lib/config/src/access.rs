@@ -1,0 +1,1 @@
+//! Which paths a run may look at, and which hold secrets.

@@ -1,0 +1,23 @@
+//! What TinyClaw's programs share of the world outside: settings, options, files and each other.
+
+#![warn(missing_docs)]
+
+pub mod access;
+pub mod blobs;
+pub mod confine;
+pub mod input;
+pub mod layers;
+pub mod logs;
+pub mod models;
+pub mod options;
+pub mod paths;
+pub mod program;
+pub mod rule;
+pub mod secrets;
+pub mod settings;
+pub mod state;
+pub mod trust;
+
+pub use options::Options;
+pub use secrets::{Secret, Secrets};
+pub use settings::Settings;

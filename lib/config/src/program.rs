@@ -1,0 +1,82 @@
+//! How a program starts and ends, and how it finds the others.
+
+use std::{
+    env,
+    path::PathBuf,
+    process::{Command, ExitCode},
+};
+
+use tc_events::{Class, Failure, Output, Result, stage, text};
+
+use crate::{Settings, logs};
+
+/// The process id of the driver, in the stages that it starts.
+pub const DRIVER_VAR: &str = "TINYCLAW_DRIVER";
+
+/// The whole of a `main`: `run` gives the exit code, or a failure to print on stderr.
+pub fn main(run: impl FnOnce() -> Result<u8>) -> ExitCode {
+    logs::catch_panics();
+    ExitCode::from(run().unwrap_or_else(|failure| {
+        if failure.class != Class::Closed {
+            text::complain(&failure);
+        }
+        failure.code()
+    }))
+}
+
+/// As [`main`], for a stage: it dies with its driver, and a failure is an `error` event.
+pub fn stage_main(run: impl FnOnce() -> Result<u8>) -> ExitCode {
+    main(|| {
+        die_with_driver();
+        run().or_else(|failure| {
+            let (mut out, code) = (Output::default(), failure.code());
+            stage::report(failure, &mut out);
+            out.flush().map(|()| code)
+        })
+    })
+}
+
+#[cfg(target_os = "linux")]
+fn die_with_driver() {
+    if env::var_os(DRIVER_VAR).is_some() {
+        // If this fails, the end of its input still ends the stage.
+        let _ = nix::sys::prctl::set_pdeathsig(nix::sys::signal::SIGTERM);
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn die_with_driver() {}
+
+/// One of our programs: the one beside this program, so that versions match, else by `PATH`.
+pub fn path(name: &str) -> PathBuf {
+    let beside = env::current_exe().map(|exe| exe.with_file_name(name));
+    beside.ok().filter(|path| path.exists()).unwrap_or_else(|| name.into())
+}
+
+/// A command that runs one of our programs, apart from any driver that runs this one.
+pub fn command(name: &str) -> Command {
+    let mut command = Command::new(path(name));
+    for var in [DRIVER_VAR, stage::SUPERVISED] {
+        if env::var_os(var).is_some() {
+            command.env_remove(var);
+        }
+    }
+    command
+}
+
+/// A command that runs a stage (`model`, `policy`, ...), or what the settings put in its place.
+pub fn stage_command(settings: &Settings, stage: &str) -> Command {
+    match settings.stages.get(stage).and_then(<[String]>::split_first) {
+        Some((program, args)) => {
+            let mut command = Command::new(crate::paths::expand_home(program.as_ref()));
+            command.args(args);
+            command
+        }
+        None => command(&format!("tc-{stage}")),
+    }
+}
+
+/// The failure of a command that could not be started.
+pub fn cannot_start(command: &Command, error: &std::io::Error) -> Failure {
+    Failure::new(Class::Stage, format!("cannot start {}: {error}", command.get_program().display()))
+}

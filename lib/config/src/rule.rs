@@ -1,0 +1,1 @@
+//! The syntax of the rules that give and refuse leave.

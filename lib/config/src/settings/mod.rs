@@ -1,0 +1,88 @@
+//! The schema of the settings. The doc comments here are what users read in the manual.
+
+pub mod agent;
+pub mod exec;
+pub mod extend;
+pub mod gateway;
+pub mod logging;
+pub mod memory;
+pub mod models;
+pub mod prompt;
+pub mod security;
+pub mod web;
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tc_events::{Class, OrFail, Result};
+
+use crate::{
+    layers,
+    trust::{self, Trust},
+};
+
+/// TinyClaw's settings.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Settings {
+    /// The defaults of a run.
+    pub agent: agent::Agent,
+    /// Providers, their keys and their models.
+    pub models: models::Models,
+    /// Caps on spending, over every process of this user.
+    pub budget: models::Budget,
+    /// When and how a long conversation is shortened.
+    pub compaction: models::Compaction,
+    /// What a call may do.
+    pub security: security::Security,
+    /// How shell commands are run and confined.
+    pub sandbox: exec::Sandbox,
+    /// Fetching pages and searching the web.
+    pub web: web::Web,
+    /// What is remembered between sessions.
+    pub memory: memory::Memory,
+    /// What goes into the system prompt.
+    pub prompt: prompt::Prompt,
+    /// Commands that run at moments of a turn.
+    pub hooks: Vec<extend::Hook>,
+    /// Transcripts.
+    pub session: agent::Session,
+    /// Commands that run in place of a stage, and get the same arguments.
+    pub stages: agent::Stages,
+    /// Log files.
+    pub logging: logging::Logging,
+    /// `tinyclaw serve`.
+    pub gateway: gateway::Gateway,
+
+    /// The workspace that these were loaded for.
+    #[serde(skip)]
+    pub workspace: PathBuf,
+    /// Whether that workspace's own settings are among them.
+    #[serde(skip)]
+    pub trust: Trust,
+    /// The layers that they were read from, merged.
+    #[serde(skip)]
+    pub merged: Value,
+}
+
+impl Settings {
+    /// The settings in force in a workspace, read afresh. An empty path is the current directory.
+    pub fn load(workspace: &Path) -> Result<Self> {
+        let workspace = match workspace.as_os_str().is_empty() {
+            true => std::env::current_dir().or_fail(Class::Usage, "the current directory")?,
+            false => workspace.into(),
+        };
+        let trust = trust::check(&workspace)?;
+        let merged = layers::merge(layers::all((trust == Trust::Trusted).then_some(&workspace))?);
+        let settings: Self =
+            serde_path_to_error::deserialize(&merged).or_fail(Class::Config, "the settings")?;
+        Ok(Self { workspace, trust, merged, ..settings })
+    }
+
+    /// The settings in force in the current directory.
+    pub fn here() -> Result<Self> {
+        Self::load(Path::new(""))
+    }
+}
