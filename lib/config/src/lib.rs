@@ -5,6 +5,7 @@
 pub mod access;
 pub mod blobs;
 pub mod confine;
+pub mod driver;
 pub mod input;
 pub mod layers;
 pub mod logs;
