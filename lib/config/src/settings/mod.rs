@@ -45,6 +45,12 @@ pub struct Settings {
     pub memory: memory::Memory,
     /// What goes into the system prompt.
     pub prompt: prompt::Prompt,
+    /// Agents with a model, a workspace, tools and memories of their own.
+    pub agents: Vec<prompt::Profile>,
+    /// Which agent answers which chat. The first that matches wins; else the agent is `default`.
+    pub bindings: Vec<prompt::Binding>,
+    /// What a paired sender who is no owner may do.
+    pub guests: prompt::Guests,
     /// Commands that run at moments of a turn.
     pub hooks: Vec<extend::Hook>,
     /// Transcripts.

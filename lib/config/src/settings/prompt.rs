@@ -1,9 +1,91 @@
-//! Settings of the system prompt.
+//! Settings of the system prompt, and of who answers whom.
+
+use std::{collections::BTreeMap, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Settings of the system prompt.
+/// What goes into the system prompt.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Prompt {
+    /// When SOUL.md, USER.md and the like load from the user's own folder.
+    pub persona: Persona,
+    /// The most characters of a file, by its name. The defaults: SOUL.md 5,000, USER.md 3,000,
+    /// MEMORY.md 20,000, any other file 10,000, and `skills`, the list of them, 50,000.
+    pub budgets: BTreeMap<String, usize>,
+    /// The most characters of all of them together.
+    pub total_budget: usize,
+}
+
+impl Default for Prompt {
+    fn default() -> Self {
+        Self { persona: Persona::default(), budgets: BTreeMap::new(), total_budget: 150_000 }
+    }
+}
+
+/// When the persona loads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Persona {
+    /// In the REPL and in chats.
+    #[default]
+    Chats,
+    /// In scripts and scheduled jobs too.
+    Always,
+    /// Nowhere.
+    Never,
+}
+
+/// One of several agents. Options on the command line beat its settings.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Profile {
+    /// What `--agent` and bindings call it. The one called `default` answers when none is chosen.
+    pub id: String,
+    /// Its model.
+    pub model: Option<String>,
+    /// Its workspace: an absolute path, or one that starts with `~`.
+    pub workspace: Option<PathBuf>,
+    /// The tools that it is offered. `--tools` can only narrow them.
+    pub tools: Option<Vec<String>>,
+    /// Who it is: this replaces the first sentence of the system prompt.
+    pub system_prompt: Option<String>,
+    /// The memories that it finds and adds to. The default is `agent:ID`, which is its alone.
+    pub memory_scope: Option<String>,
+}
+
+/// Gives some chats to an agent.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Binding {
+    /// The agent.
+    pub agent_id: String,
+    /// The chats. Every field that is given must match.
+    #[serde(rename = "match")]
+    pub chats: Chats,
+}
+
+/// Some chats.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Chats {
+    /// The platform, such as `telegram`.
+    pub channel: Option<String>,
+    /// The bot's account on it.
+    pub account_id: Option<String>,
+    /// The person or the group.
+    pub peer: Option<String>,
+}
+
+/// What a paired sender who is no owner may do.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Prompt {}
+pub struct Guests {
+    /// The tools that they are offered. The default is the web tools and a memory of their own.
+    pub tools: Option<Vec<String>>,
+    /// Whether they may use directives, and the commands that concern only their own session.
+    pub directives: bool,
+    /// Whether they may approve the calls of their own turns. If not, such a call is refused.
+    pub approvals: bool,
+}

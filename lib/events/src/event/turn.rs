@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Approval, is_default};
+use super::{Approval, Level, is_default};
 
 /// The version of the transcript format that this build writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -85,6 +85,70 @@ pub struct Turn {
     /// The memories that it may find and add to.
     #[serde(skip_serializing_if = "is_default")]
     pub memory_scope: Option<String>,
+    /// What the owner asked of this session so far. The next turn takes it over.
+    #[serde(skip_serializing_if = "is_default")]
+    pub directives: Directives,
+    /// What its system prompt and its list of tools were made from, if it made them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recipe: Option<Recipe>,
+}
+
+/// Choices that last for a session. The turn's other fields already follow them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Directives {
+    /// From `++model`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+    /// From `++think`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub think: Option<String>,
+    /// From `++exec`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exec: Option<Caution>,
+    /// From `++verbose`: whether a front end shows progress.
+    #[serde(skip_serializing_if = "is_default")]
+    pub verbose: Option<bool>,
+    /// From `/log-level`: the least `log` event that a front end shows.
+    #[serde(skip_serializing_if = "is_default")]
+    pub log_level: Option<Level>,
+}
+
+/// How `++exec` tightens policy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Caution {
+    /// As `--safe-mode`.
+    Interactive,
+    /// As `--deny bash`.
+    Deny,
+}
+
+/// With the stored `system`, all that is needed to make a turn's prompt and tools again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Recipe {
+    /// `--tools`, as typed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tools: Option<String>,
+    /// The texts that the system prompt took in.
+    #[serde(skip_serializing_if = "is_default")]
+    pub quotes: Vec<Quote>,
+}
+
+/// Where a text stands in the system prompt. It counts lines, which redaction does not move.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Quote {
+    /// A file's path, `skills` or `--system`.
+    pub name: String,
+    /// How many lines come before it.
+    pub after: usize,
+    /// How many lines it has.
+    pub lines: usize,
+    /// It was longer than its budget.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cut: bool,
 }
 
 /// What happens to a call that needs a person.
@@ -127,6 +191,9 @@ pub struct Origin {
     /// The thread or topic within that chat.
     #[serde(skip_serializing_if = "is_default")]
     pub thread: Option<String>,
+    /// Other people read that chat too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub group: bool,
     /// Who spoke.
     #[serde(skip_serializing_if = "is_default")]
     pub sender: Option<String>,
@@ -229,4 +296,26 @@ pub struct Inbound {
     /// An answer to the session's parked call: the turn is resumed with it.
     #[serde(skip_serializing_if = "is_default")]
     pub approval: Option<Approval>,
+    /// The conversation so far, from a caller that keeps its own. It is stored before the turn.
+    #[serde(skip_serializing_if = "is_default")]
+    pub history: Vec<Said>,
+}
+
+/// An earlier message of a conversation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Said {
+    /// Who said it.
+    pub role: Speaker,
+    /// The words.
+    pub text: String,
+}
+
+/// A side of a conversation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Speaker {
+    /// The person.
+    User,
+    /// The model.
+    Assistant,
 }
