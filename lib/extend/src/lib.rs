@@ -5,3 +5,4 @@
 pub mod child;
 pub mod hooks;
 pub mod tools;
+pub mod untrusted;

@@ -1,29 +1,128 @@
 //! The tools that there are, and which of them a run offers.
 
-use tc_config::Settings;
-use tc_events::{Result, ToolSpec};
+use std::{env, path::PathBuf, process::Stdio};
+
+use serde::{Deserialize, Serialize};
+use tc_config::{Settings, program};
+use tc_events::{Class, Kind, OrFail, Reader, Result, ToolSpec};
+
+/// The program that runs every call, itself or through another.
+const STAGE: &str = "tc-tool";
+
+macro_rules! programs {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../tools/", $name, ".json")))),*] };
+}
+
+/// Our programs that have tools, each with the specs in `tools/PROGRAM.json`.
+const PROGRAMS: &[(&str, &str)] = &programs!["tc-tool", "tc-web", "tc-memory", "tc-dispatch"];
 
 /// Every tool that a run could offer.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(tag = "type", rename = "tools")]
 pub struct Catalog {
     /// In the order that the model sees them.
     pub tools: Vec<Tool>,
     /// Tools that were skipped, and why.
+    #[serde(skip)]
     pub warnings: Vec<String>,
 }
 
 /// A tool in the catalog.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Tool {
     /// What the model and policy see.
+    #[serde(flatten)]
     pub spec: ToolSpec,
     /// Whether it is offered without being named.
+    #[serde(rename = "default", default = "Tool::unless_told")]
     pub by_default: bool,
+    /// What runs its calls.
+    #[serde(skip)]
+    pub runner: Runner,
+}
+
+impl Tool {
+    fn unless_told() -> bool {
+        true
+    }
+}
+
+/// What runs a tool's calls.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Runner {
+    /// The tool stage itself.
+    #[default]
+    Stage,
+    /// `PROGRAM tool`, which takes `session`, `turn` and the judged call, and gives the result.
+    Program(&'static str),
+    /// A file that takes the arguments on stdin, and answers on stdout.
+    Executable(PathBuf),
 }
 
 impl Catalog {
-    /// The built-in tools and those of extensions.
-    pub fn load(_settings: &Settings) -> Result<Self> {
-        Ok(Self::default())
+    /// The tools of the tool stage, which the settings may have replaced.
+    pub fn load(settings: &Settings) -> Result<Self> {
+        let listed = match settings.stages.tool.is_empty() {
+            true => None,
+            false => Self::listed_by_stage(settings)?,
+        };
+        listed.map_or_else(|| Self::ours(settings), Ok)
     }
+
+    /// The tools that `tc-tool` runs: the built-in ones, then those of extensions.
+    pub fn ours(_settings: &Settings) -> Result<Self> {
+        let mut catalog = Self::default();
+        for (program, specs) in PROGRAMS {
+            catalog.add_program(program, specs)?;
+        }
+        Ok(catalog)
+    }
+
+    /// The tool of this name.
+    pub fn find(&self, name: &str) -> Option<&Tool> {
+        self.tools.iter().find(|tool| tool.spec.name == name)
+    }
+
+    fn add_program(&mut self, program: &'static str, specs: &str) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Listed {
+            #[serde(flatten)]
+            spec: ToolSpec,
+            #[serde(default)]
+            default: bool,
+        }
+        let runner = match program {
+            STAGE => Runner::Stage,
+            _ if is_installed(program) => Runner::Program(program),
+            _ => return Ok(()),
+        };
+        let specs: Vec<Listed> = serde_json::from_str(specs)
+            .or_fail(Class::Unknown, format_args!("the tools of {program}"))?;
+        self.tools.extend(specs.into_iter().map(|Listed { spec, default }| Tool {
+            spec,
+            by_default: default,
+            runner: runner.clone(),
+        }));
+        Ok(())
+    }
+
+    /// A stage that only filters events knows no `list`, and gives nothing.
+    fn listed_by_stage(settings: &Settings) -> Result<Option<Self>> {
+        let mut command = program::stage_command(settings, "tool");
+        command.arg("list").current_dir(&settings.workspace).stdin(Stdio::null());
+        let output = command.output().map_err(|error| program::cannot_start(&command, &error))?;
+        let mut lines = Reader::new(output.stdout.as_slice());
+        while let Some(line) = lines.read()? {
+            if line.kind() == Ok(Kind::Tools) {
+                return serde_json::from_slice(line.bytes)
+                    .or_fail(Class::Config, "the tools that `stages.tool` lists");
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn is_installed(program: &str) -> bool {
+    let on_path = |dirs| env::split_paths(&dirs).any(|dir| dir.join(program).is_file());
+    program::path(program).is_absolute() || env::var_os("PATH").is_some_and(on_path)
 }

@@ -1,4 +1,4 @@
-//! Settings of hooks.
+//! Settings of hooks and tools.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -37,4 +37,12 @@ pub enum Moment {
     Error,
     #[serde(rename = "*")]
     Every,
+}
+
+/// Which tools are offered.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Tools {
+    /// Tools to offer beside the default ones, such as `apply_patch` or `view_image`.
+    pub enable: Vec<String>,
 }

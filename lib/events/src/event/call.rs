@@ -104,4 +104,40 @@ pub struct Diff {
     pub path: PathBuf,
     /// A unified diff, for people.
     pub patch: String,
+    /// What was there, for `undo`; nothing, if the call made it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub before: Option<Saved>,
+    /// The hash of the file that the call left; nothing, if it deleted it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after: Option<String>,
+    /// How many of the folders above it the call made.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub new_folders: usize,
+}
+
+/// What was at a path before a call changed it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Saved {
+    /// A regular file. Only the part that changed is saved, so a small edit costs little.
+    File {
+        /// Its permission bits.
+        mode: u32,
+        /// How many bytes at its start the call left as they were.
+        head: usize,
+        /// The blob of the bytes between.
+        blob: String,
+        /// How many bytes at its end the call left as they were.
+        tail: usize,
+    },
+    /// A folder, whose contents have diffs of their own.
+    Folder {
+        /// Its permission bits.
+        mode: u32,
+    },
+    /// A symbolic link.
+    Link {
+        /// Where it pointed.
+        target: PathBuf,
+    },
 }
