@@ -1,0 +1,19 @@
+//! Other systems stop a child's process group, and only while we live to do it.
+
+use std::{io, os::fd::OwnedFd};
+
+use nix::{sys::signal::Signal, unistd::Pid};
+
+pub fn lifeline(_group: Pid, _signal: Signal) -> io::Result<Vec<OwnedFd>> {
+    Ok(Vec::new())
+}
+
+pub fn exit_notice(_pid: Pid) -> Option<OwnedFd> {
+    None
+}
+
+pub fn lend_nothing() {}
+
+pub fn family(_session: Pid) -> Vec<Pid> {
+    Vec::new()
+}
