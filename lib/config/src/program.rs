@@ -27,7 +27,9 @@ pub fn main(run: impl FnOnce() -> Result<u8>) -> ExitCode {
 /// As [`main`], for a stage: it dies with its driver, and a failure is an `error` event.
 pub fn stage_main(run: impl FnOnce() -> Result<u8>) -> ExitCode {
     main(|| {
-        die_with_driver();
+        if env::var_os(DRIVER_VAR).is_some() {
+            die_with_parent();
+        }
         run().or_else(|failure| {
             let (mut out, code) = (Output::default(), failure.code());
             stage::report(failure, &mut out);
@@ -36,16 +38,24 @@ pub fn stage_main(run: impl FnOnce() -> Result<u8>) -> ExitCode {
     })
 }
 
-#[cfg(target_os = "linux")]
-fn die_with_driver() {
-    if env::var_os(DRIVER_VAR).is_some() {
-        // If this fails, the end of its input still ends the stage.
-        let _ = nix::sys::prctl::set_pdeathsig(nix::sys::signal::SIGTERM);
-    }
+/// Asks for SIGTERM when this process's parent ends. Elsewhere than on Linux, the end of a
+/// stage's input does that job alone.
+pub fn die_with_parent() {
+    #[cfg(target_os = "linux")]
+    let _ = nix::sys::prctl::set_pdeathsig(nix::sys::signal::SIGTERM);
 }
 
-#[cfg(not(target_os = "linux"))]
-fn die_with_driver() {}
+/// The signals that end a run. SIGHUP is not among them under `nohup`.
+pub fn ending_signals() -> Vec<i32> {
+    use nix::libc::{SIG_IGN, SIGHUP, SIGINT, SIGTERM, sigaction};
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only reads.
+    let hangup = unsafe {
+        let mut current: sigaction = std::mem::zeroed();
+        sigaction(SIGHUP, std::ptr::null(), &mut current);
+        current.sa_sigaction
+    };
+    [SIGINT, SIGTERM].into_iter().chain((hangup != SIG_IGN).then_some(SIGHUP)).collect()
+}
 
 /// One of our programs: the one beside this program, so that versions match, else by `PATH`.
 pub fn path(name: &str) -> PathBuf {

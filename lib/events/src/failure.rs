@@ -112,6 +112,11 @@ impl Failure {
         Self { exit, ..Self::new(Class::Interrupted, format!("stopped by {name}")) }
     }
 
+    /// The failure of a run that met its `--timeout`.
+    pub fn timed_out() -> Self {
+        Self::new(Class::Limit, "the run took longer than its --timeout")
+    }
+
     /// The code with which a program exits on it.
     pub fn code(&self) -> u8 {
         self.exit.unwrap_or(exit::FAILED)

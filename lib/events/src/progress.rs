@@ -56,7 +56,9 @@ impl Progress {
     pub fn see(&mut self, event: Event, stamp: Stamp) {
         match event {
             Event::Turn(turn) => self.begin(turn),
-            Event::User(_) | Event::Note(_) => self.wants_model = true,
+            // A script may append a message with no `turn` before it.
+            Event::User(_) => (self.wants_model, self.done, self.failed) = (true, None, None),
+            Event::Note(_) => self.wants_model = true,
             Event::Access(_) => self.draft.clear(),
             Event::ToolCall(call) => self.draft.push(OpenCall { call, stamp, verdict: None }),
             Event::Usage(usage) if usage.purpose.is_none() => {
@@ -107,8 +109,9 @@ impl Progress {
         if !lost.is_empty() {
             return Next::Store(lost);
         }
-        if self.parked().is_some() {
-            return end(exit::PARKED);
+        if let Some(open) = self.parked() {
+            let done = Done { waiting: open.question(), ..Done::new(exit::PARKED) };
+            return Next::Store(vec![Event::Done(done)]);
         }
         if !self.open.is_empty() {
             return Next::Step(Step::Calls);
@@ -182,6 +185,12 @@ impl Progress {
 impl OpenCall {
     fn is(&self, decision: Decision) -> bool {
         self.verdict.as_ref().is_some_and(|verdict| verdict.decision == decision)
+    }
+
+    fn question(&self) -> Option<String> {
+        let Verdict { reason, remedy, .. } = self.verdict.as_ref()?;
+        let remedy = remedy.as_ref().map(|remedy| format!(" ({remedy})")).unwrap_or_default();
+        Some(format!("{} waits for a person: {reason}{remedy}", self.call.name))
     }
 
     /// An allowed call may have run, so it is never run again.

@@ -12,6 +12,9 @@ pub struct Done {
     pub status: Outcome,
     /// The exit code.
     pub exit: u8,
+    /// For a parked turn: what waits, and why.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waiting: Option<String>,
 }
 
 impl Done {
@@ -24,7 +27,15 @@ impl Done {
             exit::SIGNAL.. => Outcome::Interrupted,
             _ => Outcome::Failed,
         };
-        Self { status, exit }
+        Self { status, exit, waiting: None }
+    }
+
+    /// For a parked turn of this session: what waits, and the command that carries it on.
+    pub fn advice(&self, session: &str) -> Option<String> {
+        let waiting = self.waiting.as_ref()?;
+        Some(format!(
+            "{waiting}\n  to run it: tinyclaw resume -s {session} --approve   (or --deny-pending)"
+        ))
     }
 }
 

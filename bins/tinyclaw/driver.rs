@@ -1,0 +1,245 @@
+//! The loop of a turn. `tc-session` says what comes next; this only joins the pipes.
+
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal;
+use tc_events::{Class, Done, Event, Failure, Inbound, Kind, RawLine, Result, Step};
+
+use crate::{
+    screen::Screen,
+    signals::Signals,
+    stages::{
+        Outboxes, ROLES,
+        Role::{self, Dispatch, Model, Policy, Session, Tool},
+        Stages,
+    },
+};
+
+const SYNC: &[u8] = br#"{"type":"sync"}"#;
+const ASK_NEXT: &[u8] = br#"{"type":"ask","for":"next"}"#;
+const ASK_CONTEXT: &[u8] = br#"{"type":"ask","for":"context"}"#;
+const ASK_PENDING: &[u8] = br#"{"type":"ask","for":"pending"}"#;
+
+/// How long the session gets to store `done` after a failure. Its hooks may take some of it.
+const CLOSING_TIME: Duration = Duration::from_secs(15);
+/// How long it gets if it has stored nothing, and so is most likely waiting for its lock.
+const OPENING_TIME: Duration = Duration::from_millis(300);
+
+/// One turn on the running stages.
+pub struct Driver<'a> {
+    stages: &'a mut Stages,
+    signals: &'a Signals,
+    deadline: Option<Instant>,
+    /// The turn has failed and is being closed, which no signal interrupts.
+    closing: bool,
+    turn: Turn<'a>,
+}
+
+/// What the driver has seen of the turn.
+struct Turn<'a> {
+    screen: &'a mut Screen,
+    step: Option<Step>,
+    /// The `sync`s that the session has yet to copy out.
+    owed: usize,
+    /// The step stored something that moves the turn on.
+    advanced: bool,
+}
+
+/// Runs a turn to its `done`. With `is_last`, no stage is kept for another.
+pub fn run(
+    stages: &mut Stages,
+    signals: &Signals,
+    screen: &mut Screen,
+    inbound: Inbound,
+    deadline: Option<Instant>,
+    is_last: bool,
+) -> Done {
+    screen.begin();
+    let turn = Turn { screen, step: None, owed: 0, advanced: false };
+    let mut driver = Driver { stages, signals, deadline, closing: false, turn };
+    if let Err(failure) = driver.steps(inbound, is_last) {
+        // Ctrl-C reaches the stages too, and one of them may have been seen to die first.
+        driver.close(signals.check().err().unwrap_or(failure));
+    }
+    screen.end()
+}
+
+impl Driver<'_> {
+    fn steps(&mut self, inbound: Inbound, is_last: bool) -> Result<()> {
+        self.stages.outboxes.send(Dispatch, &Event::Inbound(Box::new(inbound)).to_line());
+        self.stages.outboxes.send(Dispatch, SYNC);
+        // Nearly every turn needs these three, and they start side by side.
+        [Dispatch, Session, Model].into_iter().try_for_each(|role| self.stages.start(role))?;
+        self.flow(Some(Dispatch), None)?;
+        if is_last {
+            self.stages.dismiss(Dispatch);
+        }
+        while let Some(step) = self.turn.step.take() {
+            self.turn.advanced = false;
+            let worker = match step {
+                Step::Model => {
+                    self.ask(ASK_CONTEXT, Model)?;
+                    Model
+                }
+                Step::Calls => {
+                    [Policy, Tool].into_iter().try_for_each(|role| self.stages.start(role))?;
+                    self.ask(ASK_PENDING, Policy)?;
+                    self.flow(Some(Policy), Some(Tool))?;
+                    Tool
+                }
+            };
+            self.flow(Some(worker), None)?;
+            if self.turn.step == Some(step) && !self.turn.advanced {
+                let stages = if worker == Tool { vec![Policy, Tool] } else { vec![Model] };
+                let names: Vec<_> =
+                    stages.into_iter().map(|role| self.stages.label(role)).collect();
+                return Err(Failure::new(
+                    Class::Stage,
+                    format!("{} gave no result", names.join(" or ")),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// `tc-session QUESTION | to`
+    fn ask(&mut self, question: &[u8], to: Role) -> Result<()> {
+        self.stages.outboxes.send(Session, question);
+        self.turn.sync(&mut self.stages.outboxes);
+        self.flow(None, Some(to))
+    }
+
+    /// `from | tc-session append | to`, until the `sync` is through. With no `to`, the next step
+    /// is asked for as well.
+    fn flow(&mut self, mut from: Option<Role>, to: Option<Role>) -> Result<()> {
+        let is_relay = from.is_none();
+        loop {
+            while let Some((role, (raw, outboxes))) =
+                from.and_then(|role| Some((role, self.stages.line(role)?)))
+            {
+                match self.turn.store(raw, role, to, outboxes) {
+                    Ok(Kind::Sync) => from = None,
+                    Ok(_) => {}
+                    Err(junk) => return Err(self.blame(role, &junk)),
+                }
+            }
+            while let Some((raw, outboxes)) = self.stages.line(Session) {
+                if let Err(junk) = self.turn.pass(raw, to, is_relay, outboxes) {
+                    return Err(self.blame(Session, &junk));
+                }
+            }
+            if from.is_none() && self.turn.owed == 0 {
+                return Ok(());
+            }
+            let shown = self.turn.screen.flush();
+            if !self.closing {
+                shown.and_then(|()| self.signals.check())?;
+            }
+            if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                return Err(Failure::timed_out());
+            }
+            let reading: Vec<Role> = from.into_iter().chain([Session]).collect();
+            self.stages.wait(&reading, self.signals, self.deadline)?;
+        }
+    }
+
+    fn blame(&mut self, role: Role, junk: &Failure) -> Failure {
+        self.stages.stop(role, if role == Session { Signal::SIGKILL } else { Signal::SIGTERM });
+        Failure::new(Class::Stage, format!("{} printed junk: {junk}", self.stages.label(role)))
+    }
+
+    /// Stops the work, and has the session store the failure and `done`.
+    fn close(&mut self, failure: Failure) {
+        ROLES
+            .into_iter()
+            .filter(|role| *role != Session)
+            .for_each(|role| self.stages.stop(role, Signal::SIGTERM));
+        self.closing = true;
+        if !self.stages.is_running(Session) || self.store_failure(&failure).is_err() {
+            self.stages.stop(Session, Signal::SIGKILL);
+            self.turn.screen.fail(failure);
+        }
+    }
+
+    fn store_failure(&mut self, failure: &Failure) -> Result<()> {
+        let time = if self.turn.screen.has_turn() { CLOSING_TIME } else { OPENING_TIME };
+        self.deadline = Some(Instant::now() + time);
+        self.turn.sync(&mut self.stages.outboxes);
+        self.flow(None, None)?;
+        if self.turn.screen.is_done() {
+            return Ok(());
+        }
+        // A stage that gave its own reason before it ended has said it better.
+        if !self.turn.screen.has_failed() {
+            self.stages.outboxes.send(Session, &Event::Error(failure.clone()).to_line());
+        }
+        self.deadline = Some(Instant::now() + CLOSING_TIME);
+        self.stages.outboxes.send(Session, ASK_NEXT);
+        self.turn.sync(&mut self.stages.outboxes);
+        self.flow(None, None)
+    }
+}
+
+impl Turn<'_> {
+    fn sync(&mut self, outboxes: &mut Outboxes) {
+        outboxes.send(Session, SYNC);
+        self.owed += 1;
+    }
+
+    /// Takes a line from a stage to the session. It is parsed here, so that junk has an owner.
+    fn store(
+        &mut self,
+        raw: RawLine<'_>,
+        from: Role,
+        to: Option<Role>,
+        outboxes: &mut Outboxes,
+    ) -> Result<Kind> {
+        let line = raw.parse()?;
+        let is_old = line.stamp.recap || line.stamp.seq.is_some();
+        match line.event {
+            Event::Sync(_) => {
+                if to.is_none() {
+                    outboxes.send(Session, ASK_NEXT);
+                }
+                self.sync(outboxes);
+            }
+            _ if is_old && from != Policy => {}
+            _ => outboxes.send(Session, raw.bytes),
+        }
+        raw.kind()
+    }
+
+    /// Takes a line from the session to a stage or to the screen. A relay is all for the stage,
+    /// and may be megabytes, so it is not parsed.
+    fn pass(
+        &mut self,
+        raw: RawLine<'_>,
+        to: Option<Role>,
+        is_relay: bool,
+        outboxes: &mut Outboxes,
+    ) -> Result<()> {
+        let kind = raw.kind()?;
+        if kind == Kind::Sync {
+            self.owed = self.owed.saturating_sub(1);
+        }
+        if let Some(to) = to.filter(|_| kind == Kind::Sync || is_relay && kind != Kind::Log) {
+            outboxes.send(to, raw.bytes);
+            return Ok(());
+        }
+        let line = raw.parse()?;
+        let is_judged = matches!(&line.event, Event::ToolCall(call) if call.verdict.is_some());
+        match line.event {
+            Event::Sync(_) => {}
+            Event::Step(step) => self.step = Some(step),
+            _ if line.stamp.recap || is_judged => {
+                to.into_iter().for_each(|to| outboxes.send(to, raw.bytes))
+            }
+            _ => {
+                self.advanced |=
+                    matches!(kind, Kind::Usage | Kind::Compaction | Kind::Prune | Kind::ToolResult);
+                self.screen.show(line);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,14 @@
+//! What the tests share: a scratch home that runs the built programs, and a scripted provider.
+
+mod home;
+mod llama;
+mod provider;
+mod request;
+mod server;
+mod streams;
+
+pub use home::*;
+pub use llama::*;
+pub use provider::*;
+pub use request::*;
+pub use server::*;

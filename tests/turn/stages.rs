@@ -1,0 +1,100 @@
+//! Stages by hand, and other programs in their place.
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn swap(home: &Home, stage: &str, body: &str) {
+    home.configure(
+        json!({"stages": {stage: [home.script(home.root.join(format!("my-{stage}")), body)]}}),
+    );
+}
+
+#[test]
+fn the_stages_make_a_round_as_a_plain_pipeline() {
+    let home = Home::new();
+    home.put("a.txt", "pelican\n");
+    let _provider = home.serve([call("read_file", json!({"path": "a.txt"}))]);
+    let printed =
+        home.sh("set -o pipefail; tc-dispatch look | tc-model | tc-policy | tc-tool").ok();
+    assert_has(printed.of_type("tool_result")[0]["output"].as_str().unwrap(), "pelican");
+}
+
+#[test]
+fn each_stage_is_started_once_and_only_if_needed() {
+    let home = Home::new();
+    let provider = home.serve([say("no tools")]);
+    for stage in ["dispatch", "session", "model", "policy", "render"] {
+        swap(&home, stage, &format!(r#"echo {stage} >> ~/starts; exec tc-{stage} "$@""#));
+    }
+    let starts = || home.sh("sort ~/starts | xargs; rm ~/starts").ok().stdout;
+    home.claw(&["hi"]).ok();
+    assert_eq!(starts(), "dispatch model session\n");
+    provider.play([
+        call("list_files", json!({})),
+        call("glob", json!({"pattern": "*"})),
+        say("ok"),
+    ]);
+    home.claw(&["-v", "hi"]).ok();
+    assert_eq!(starts(), "dispatch model policy render session\n");
+}
+
+#[test]
+fn a_stage_that_crashes_or_prints_junk_is_named() {
+    let faults = [
+        "exit 0",
+        "read -r _; kill -SEGV $$",
+        "echo debugging; exec cat",
+        r#"echo '{"type":"tool_call"}'; exec cat"#,
+    ];
+    for stage in ["dispatch", "session", "model", "policy"] {
+        for fault in faults {
+            let home = Home::new();
+            let _provider = home.serve([call("list_files", json!({}))]);
+            swap(&home, stage, fault);
+            let printed = home.claw(&["--json", "-s", "s", "hi"]).exits(1);
+            assert_has(&printed.stderr, &format!("the {stage} stage (my-{stage})"));
+            assert_eq!(printed.events().pop().unwrap()["exit"], 1);
+            if ["model", "policy"].contains(&stage) {
+                assert_eq!(home.session("s").pop().unwrap()["type"], "done");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_stage_that_does_nothing_is_not_asked_for_ever() {
+    for stage in ["model", "policy"] {
+        let home = Home::new();
+        let _provider = home.serve([call("list_files", json!({}))]);
+        swap(&home, stage, "exec cat");
+        assert_has(&home.claw(&["hi"]).exits(1).stderr, &format!("my-{stage}"));
+    }
+}
+
+#[test]
+fn a_missing_stage_and_a_failing_renderer_are_named() {
+    let home = Home::new();
+    let _provider = home.serve([say("ok")]);
+    swap(&home, "render", "exit 5");
+    assert_has(&home.claw(&["-v", "hi"]).exits(1).stderr, "render stage");
+    home.configure(json!({"stages": {"model": ["/no/such/program"]}}));
+    assert_has(&home.claw(&["hi"]).exits(1).stderr, "/no/such/program");
+}
+
+#[test]
+fn large_batches_in_both_directions_do_not_deadlock() {
+    let home = Home::new();
+    home.put("page", "many words on a line\n".repeat(1500));
+    let reads = (0..30).fold(Reply::default(), |reply, n| {
+        reply.and_call("read_file", json!({"path": "page", "offset": n}))
+    });
+    let provider = home.serve([reads.into(), say("ok")]);
+    home.claw(&[
+        "--set",
+        "models.providers.mock.models=[{id: 'big', contextWindow: 9000000}]",
+        "go",
+    ])
+    .ok();
+    assert_eq!(provider.last().results().len(), 30);
+}
