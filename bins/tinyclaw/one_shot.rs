@@ -3,13 +3,12 @@
 use std::{
     fs::File,
     io::{self, IsTerminal},
-    process::Stdio,
     time::Instant,
 };
 
 use nix::unistd::{getpgrp, tcgetpgrp};
 use tc_config::{Settings, input, program};
-use tc_events::{Approval, Done, Event, Inbound, OnConfirm, Origin, RawLine, Result, Via, exit};
+use tc_events::{Done, Inbound, OnConfirm, Origin, Result, Via, exit};
 
 use crate::{cli::Run, driver, screen::Screen, signals::Signals, stages::Stages};
 
@@ -36,7 +35,7 @@ pub fn run(run: &Run) -> Result<u8> {
     let done: Done = loop {
         let done = driver::run(&mut stages, &signals, &mut screen, inbound, deadline, !asks);
         let session = screen.saved_session().filter(|_| asks && done.exit == exit::PARKED);
-        let Some(approval) = session.and_then(ask_person) else { break done };
+        let Some(approval) = session.and_then(program::ask_person) else { break done };
         let (session, origin) = (session.map(String::from), origin.clone());
         inbound = Inbound { session, origin, approval: Some(approval), ..Inbound::default() };
     };
@@ -65,19 +64,4 @@ fn prepare(run: &Run, deadline: Option<Instant>) -> Result<(Settings, Inbound)> 
 fn person_is_there() -> bool {
     let is_shown = io::stderr().is_terminal() || io::stdout().is_terminal();
     is_shown && File::open("/dev/tty").is_ok_and(|tty| tcgetpgrp(tty) == Ok(getpgrp()))
-}
-
-/// `None` if they give no answer, which leaves the turn parked.
-fn ask_person(session: &str) -> Option<Approval> {
-    let mut ask = program::command("tc-policy");
-    let answer = ask
-        .args(["ask", "-s", session])
-        .stdin(Stdio::null())
-        .stderr(Stdio::inherit())
-        .output()
-        .ok()?;
-    match (RawLine { bytes: answer.stdout.trim_ascii(), number: 1 }).parse().ok()?.event {
-        Event::Approval(approval) => Some(approval),
-        _ => None,
-    }
 }

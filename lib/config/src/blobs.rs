@@ -1,6 +1,6 @@
 //! Bytes that transcripts name by hash: attachments, and files saved for `undo`.
 
-use std::path::PathBuf;
+use std::{fs::File, path::PathBuf, time::SystemTime};
 
 use tc_events::{Class, Failure, Result};
 
@@ -10,7 +10,8 @@ use crate::{paths, state};
 pub fn put(bytes: &[u8]) -> Result<String> {
     let name = hash(bytes);
     let path = path(&name)?;
-    if !path.exists() {
+    // A fresh time keeps `sessions rm` from taking it before a transcript has named it.
+    if File::open(&path).and_then(|file| file.set_modified(SystemTime::now())).is_err() {
         state::replace(&path, bytes)?;
     }
     Ok(name)

@@ -3,10 +3,10 @@
 use std::{
     env,
     path::PathBuf,
-    process::{Command, ExitCode},
+    process::{Command, ExitCode, Stdio},
 };
 
-use tc_events::{Class, Failure, Output, Result, stage, text};
+use tc_events::{Approval, Class, Event, Failure, Output, RawLine, Result, stage, text};
 
 use crate::{Settings, logs};
 
@@ -89,4 +89,15 @@ pub fn stage_command(settings: &Settings, stage: &str) -> Command {
 /// The failure of a command that could not be started.
 pub fn cannot_start(command: &Command, error: &std::io::Error) -> Failure {
     Failure::new(Class::Stage, format!("cannot start {}: {error}", command.get_program().display()))
+}
+
+/// Asks at the terminal about a session's parked call. With no answer, it stays parked.
+pub fn ask_person(session: &str) -> Option<Approval> {
+    let mut ask = command("tc-policy");
+    ask.args(["ask", "-s", session]).stdin(Stdio::null()).stderr(Stdio::inherit());
+    let answer = ask.output().ok()?.stdout;
+    match (RawLine { bytes: answer.trim_ascii(), number: 1 }).parse().ok()?.event {
+        Event::Approval(approval) => Some(approval),
+        _ => None,
+    }
 }
