@@ -28,6 +28,9 @@ pub struct Verdict {
     /// The arguments that were judged, if a hook rewrote them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub args: Option<Value>,
+    /// The call's result, when a hook or a person gave it: then nothing runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub answer: Option<String>,
 }
 
 /// Ordered by strictness.
