@@ -147,7 +147,7 @@ impl Conversation {
     /// The message that answers the parked call, if the person gives one.
     fn ask(&self) -> Option<Inbound> {
         let asks = self.options.on_confirm.is_none_or(|action| action == OnConfirm::Ask);
-        let approval = ask_person(self.session.as_ref().filter(|_| asks)?)?;
+        let approval = program::ask_person(self.session.as_ref().filter(|_| asks)?)?;
         Some(Inbound { approval: Some(approval), ..Inbound::default() })
     }
 
@@ -171,13 +171,4 @@ fn last_session(workspace: &Path) -> Result<String> {
         }
     }
     Err(Failure::new(Class::Stage, format!("tc-dispatch named no session ({})", output.status)))
-}
-
-fn ask_person(session: &str) -> Option<tc_events::Approval> {
-    let mut ask = program::command("tc-policy");
-    let answer = ask.args(["ask", "-s", session]).stderr(Stdio::inherit()).output().ok()?;
-    match Reader::new(&answer.stdout[..]).read().ok()??.parse().ok()?.event {
-        Event::Approval(approval) => Some(approval),
-        _ => None,
-    }
 }
