@@ -135,10 +135,11 @@ impl Access {
         })
     }
 
-    /// As [`Self::zone`] being `Secret`, for an entry of a folder that is not: quick enough for a walk.
-    pub fn is_secret_entry(&self, path: &Path, is_dir: bool) -> bool {
+    /// Whether a file is secret, given whether its folder is: quick enough for every file of a tree.
+    pub fn is_secret_file(&self, path: &Path, in_secret_folder: bool) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        self.secrets.by_place(path).unwrap_or_else(|| self.secrets.by_name(&name, is_dir))
+        let by_name = || in_secret_folder || self.secrets.by_name(&name, false);
+        self.secrets.by_place(path).unwrap_or_else(by_name)
     }
 
     fn is_dot_name_of_home(&self, path: &Path) -> bool {

@@ -1,6 +1,15 @@
 //! What the kernel can confine.
 
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[path = "confine/linux.rs"]
+mod system;
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+#[path = "confine/portable.rs"]
+mod system;
+
 use std::env;
+
+pub use system::{landlock_version, with_own_mounts};
 
 use crate::Settings;
 pub use crate::settings::exec::Backend;
@@ -29,25 +38,14 @@ pub fn describe(settings: &Settings) -> String {
         Ok(Some(engine)) => {
             format!("{engine}, with the image {}", settings.sandbox.container.image)
         }
-        Ok(None) => format!("Landlock version {} and seccomp", landlock_version()),
+        Ok(None) => {
+            let mounts = with_own_mounts(|| "and a mount namespace").unwrap_or(
+                "but no mount namespace, so `write` also opens .env, .git/hooks and .git/config",
+            );
+            format!("Landlock version {}, seccomp, {mounts}", landlock_version())
+        }
         Err(why) => format!("none, so every command needs leave for `host`: {why}"),
     }
-}
-
-/// The version of the kernel's Landlock; 0 if it has none, or we have no seccomp filter to go with it.
-pub fn landlock_version() -> i32 {
-    #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
-    {
-        use nix::libc;
-        const ASK_VERSION: u32 = 1;
-        // SAFETY: with this flag the kernel reads no memory.
-        let version = unsafe {
-            libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_VERSION)
-        };
-        version.max(0) as i32
-    }
-    #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
-    0
 }
 
 fn is_installed(program: &str) -> bool {

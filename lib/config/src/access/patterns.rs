@@ -1,6 +1,6 @@
 //! The list of secrets.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::resolve;
 use crate::{paths, rule::wildcard};
@@ -25,9 +25,36 @@ const PLACES: &str = "
 
 #[derive(Debug, Default)]
 pub struct Patterns {
-    /// Each with whether a match is secret or exempt.
-    names: Vec<(String, bool)>,
-    places: Vec<(PathBuf, bool)>,
+    files: Vec<Pattern>,
+    folders: Vec<Pattern>,
+    places: Vec<Pattern>,
+}
+
+#[derive(Debug)]
+struct Pattern {
+    text: String,
+    has_wildcard: bool,
+    /// Otherwise a match is exempt.
+    is_secret: bool,
+}
+
+impl Pattern {
+    fn new(text: String, is_secret: bool) -> Self {
+        Self { has_wildcard: text.contains('*'), text, is_secret }
+    }
+
+    fn matches_name(&self, name: &str) -> bool {
+        // Every file of a tree meets every pattern, and the last byte settles nearly all.
+        let last = self.text.as_bytes().last();
+        (last == name.as_bytes().last() || last == Some(&b'*')) && wildcard(&self.text, name)
+    }
+
+    fn holds(&self, path: &str) -> bool {
+        match path.strip_prefix(&self.text) {
+            Some(rest) => rest.is_empty() || rest.starts_with('/'),
+            None => self.has_wildcard && wildcard(&self.text, path),
+        }
+    }
 }
 
 impl Patterns {
@@ -37,46 +64,41 @@ impl Patterns {
         for pattern in built_in.chain(added.iter().map(String::as_str)) {
             let (pattern, is_secret) =
                 pattern.strip_prefix('!').map_or((pattern, true), |exempt| (exempt, false));
-            if pattern.trim_end_matches('/').contains('/') {
-                patterns
-                    .add_place(&workspace.join(paths::expand_home(pattern.as_ref())), is_secret);
+            let bare = pattern.trim_end_matches('/');
+            if bare.contains('/') {
+                patterns.add_place(&workspace.join(paths::expand_home(bare.as_ref())), is_secret);
             } else {
-                patterns.names.push((pattern.to_ascii_lowercase(), is_secret));
+                let list =
+                    if bare == pattern { &mut patterns.files } else { &mut patterns.folders };
+                list.push(Pattern::new(bare.to_ascii_lowercase(), is_secret));
             }
         }
         patterns
     }
 
     pub fn add_place(&mut self, path: &Path, is_secret: bool) {
-        self.places.push((resolve(path).unwrap_or_else(|_| path.into()), is_secret));
+        let real = resolve(path).unwrap_or_else(|_| path.into());
+        self.places.push(Pattern::new(real.to_string_lossy().into(), is_secret));
     }
 
-    /// The places that are named without a wildcard.
+    /// The secret places that are named without a wildcard.
     pub fn places(&self) -> impl Iterator<Item = &Path> {
-        let places = self.places.iter().map(|(place, _)| place.as_path());
-        places.filter(|place| self.by_place(place) == Some(true))
+        let literal = self.places.iter().filter(|place| !place.has_wildcard);
+        literal.map(|place| Path::new(&place.text)).filter(|it| self.by_place(it) == Some(true))
     }
 
     /// What the list says of where `path` is, if anything.
     pub fn by_place(&self, path: &Path) -> Option<bool> {
-        let text = path.to_string_lossy();
-        let holds = |place: &Path| {
-            let place = place.to_string_lossy();
-            match text.strip_prefix(&*place) {
-                Some(rest) => rest.is_empty() || rest.starts_with('/'),
-                None => place.contains('*') && wildcard(&place, &text),
-            }
-        };
-        self.places.iter().rfind(|(place, _)| holds(place)).map(|(_, is_secret)| *is_secret)
+        let path = path.to_string_lossy();
+        self.places.iter().rfind(|place| place.holds(&path)).map(|place| place.is_secret)
     }
 
     /// Whether a file or a folder of this name is secret. Some file systems ignore case, so we do.
     pub fn by_name(&self, name: &str, is_dir: bool) -> bool {
-        let name = name.to_ascii_lowercase();
-        let matches = |pattern: &str| match pattern.strip_suffix('/') {
-            Some(pattern) => is_dir && wildcard(pattern, &name),
-            None => !is_dir && wildcard(pattern, &name),
-        };
-        self.names.iter().rfind(|(pattern, _)| matches(pattern)).is_some_and(|found| found.1)
+        let (list, name) =
+            (if is_dir { &self.folders } else { &self.files }, name.to_ascii_lowercase());
+        list.iter()
+            .rfind(|pattern| pattern.matches_name(&name))
+            .is_some_and(|found| found.is_secret)
     }
 }

@@ -20,6 +20,8 @@ pub struct Sandbox {
     pub secrets: Vec<String>,
     /// More files and folders that every command may read, such as a toolchain in an unusual place.
     pub readable: Vec<PathBuf>,
+    /// Variables that a sandboxed command gets although they look like credentials.
+    pub pass_env: Vec<String>,
     /// The container, when the back end is `docker` or `podman`.
     pub container: Container,
 }
@@ -31,6 +33,7 @@ impl Default for Sandbox {
             timeout_seconds: const { NonZeroU64::new(120).unwrap() },
             secrets: Vec::new(),
             readable: Vec::new(),
+            pass_env: Vec::new(),
             container: Container::default(),
         }
     }

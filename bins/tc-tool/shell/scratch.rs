@@ -1,0 +1,61 @@
+//! A turn's private folder: `$TMPDIR`, and beside it what is mounted over hidden paths.
+
+use std::{
+    env,
+    fs::{self, Permissions},
+    io::{self, Write},
+    os::unix::{fs::PermissionsExt, net::UnixListener},
+    path::PathBuf,
+};
+
+use tc_config::access::resolve;
+use tempfile::{NamedTempFile, TempDir};
+
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> io::Result<Self> {
+        let parent = resolve(&std::path::absolute(env::temp_dir())?)?;
+        let private = Permissions::from_mode(0o700);
+        let dir =
+            tempfile::Builder::new().prefix("tinyclaw-").permissions(private).tempdir_in(parent);
+        let scratch = Self(dir?);
+        fs::create_dir(scratch.tmp())?;
+        Ok(scratch)
+    }
+
+    /// The only part that commands can change.
+    pub fn tmp(&self) -> PathBuf {
+        self.0.path().join("tmp")
+    }
+
+    /// A new file with these bytes.
+    pub fn file(&self, bytes: &[u8]) -> io::Result<PathBuf> {
+        let (mut file, path) = NamedTempFile::new_in(self.0.path())?.keep()?;
+        file.write_all(bytes).map(|()| path)
+    }
+
+    /// A file that says why it is not what was expected, in a form that `.env` parsers skip.
+    pub fn notice(&self) -> io::Result<PathBuf> {
+        let text = "# This file is hidden from sandboxed commands. Reading it needs [\"host\"].\n";
+        self.once("notice", |path| fs::write(path, text))
+    }
+
+    /// Something that not even root can open: a socket.
+    pub fn sealed(&self) -> io::Result<PathBuf> {
+        self.once("sealed", |path| UnixListener::bind(path).map(drop))
+    }
+
+    /// An empty folder.
+    pub fn empty(&self) -> io::Result<PathBuf> {
+        self.once("empty", |path| fs::create_dir(path))
+    }
+
+    fn once(&self, name: &str, make: impl Fn(&PathBuf) -> io::Result<()>) -> io::Result<PathBuf> {
+        let path = self.0.path().join(name);
+        if !path.exists() {
+            make(&path)?;
+        }
+        Ok(path)
+    }
+}
