@@ -9,6 +9,7 @@ use std::{
 };
 
 use anstyle::Style;
+use nix::unistd::setsid;
 use tc_config::{
     Options, Settings,
     driver::{self, Driver},
@@ -41,8 +42,11 @@ impl Conversation {
             false => args.options.session.clone(),
         };
         let mut command = driver::command();
-        // Out of the terminal's group, Ctrl-C does not reach the stages: the driver stops them.
-        command.args(&args.words).process_group(0);
+        command.args(&args.words);
+        // Apart from the terminal, the stages get no Ctrl-C: the driver stops them. In a mere
+        // background group, a key's command that read the terminal would freeze them all.
+        // SAFETY: `setsid` is one system call, which is safe between fork and exec.
+        unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
         let driver = Driver::new(command);
         terminal.catch_signals(driver.stopper())?;
         Ok(Self { options: args.options, settings, terminal, driver, session })

@@ -41,7 +41,12 @@ pub fn pending(session: &mut Session, out: &mut Output) -> Result<()> {
         let in_turn = at >= turn_start;
         // Policy needs to know that there was piped text or a result, but reads only the web's.
         match &mut event {
-            Event::User(user) => user.input.iter_mut().for_each(String::clear),
+            Event::User(user) => {
+                user.input = user
+                    .input
+                    .take()
+                    .map(|input| if input.is_empty() { input } else { "…".into() });
+            }
             Event::ToolResult(result) if result.untrusted => {}
             _ if !in_turn => return,
             Event::ToolResult(result) => result.output.clear(),

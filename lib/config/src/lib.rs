@@ -7,6 +7,7 @@ pub mod blobs;
 pub mod confine;
 pub mod driver;
 pub mod input;
+pub mod jobs;
 pub mod layers;
 pub mod logs;
 pub mod models;

@@ -82,6 +82,7 @@ impl Progress {
                 self.calls().filter(asked).for_each(|open| open.verdict = None);
             }
             Event::ToolResult(result) => {
+                self.rounds = self.rounds.saturating_add(result.rounds);
                 self.open.retain(|open| open.call.id != result.id);
                 self.draft.retain(|open| open.call.id != result.id);
             }
@@ -134,6 +135,11 @@ impl Progress {
             }
             (false, _) => end(0),
         }
+    }
+
+    /// The responses so far, those of sub-agents included.
+    pub fn rounds(&self) -> u32 {
+        self.rounds
     }
 
     /// The call that waits for a person.

@@ -1,14 +1,19 @@
 //! The schema of the settings. The doc comments here are what users read in the manual.
 
 pub mod agent;
+pub mod browser;
+pub mod channels;
+pub mod cron;
 pub mod exec;
 pub mod extend;
 pub mod gateway;
 pub mod logging;
 pub mod memory;
 pub mod models;
+pub mod plugins;
 pub mod prompt;
 pub mod security;
+pub mod speech;
 pub mod web;
 
 use std::path::{Path, PathBuf};
@@ -53,6 +58,16 @@ pub struct Settings {
     pub guests: prompt::Guests,
     /// Commands that run at moments of a turn.
     pub hooks: Vec<extend::Hook>,
+    /// Which tools are offered.
+    pub tools: extend::Tools,
+    /// Folders that bundle tools, hooks, skills and providers.
+    pub plugins: plugins::Plugins,
+    /// Servers whose tools are offered through the Model Context Protocol.
+    pub mcp: plugins::Mcp,
+    /// The `browser` tool.
+    pub browser: browser::Browser,
+    /// The `tts` tool, and the transcription of audio.
+    pub speech: speech::Speech,
     /// Transcripts.
     pub session: agent::Session,
     /// Commands that run in place of a stage, and get the same arguments.
@@ -61,6 +76,12 @@ pub struct Settings {
     pub logging: logging::Logging,
     /// `tinyclaw serve`.
     pub gateway: gateway::Gateway,
+    /// Scheduled jobs.
+    pub cron: cron::Cron,
+    /// Chat platforms.
+    pub channels: channels::Channels,
+    /// The way of a chat's message to the agent.
+    pub pipeline: channels::Pipeline,
 
     /// The workspace that these were loaded for.
     #[serde(skip)]

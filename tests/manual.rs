@@ -1,0 +1,63 @@
+//! The manual says what the programs do.
+
+use std::fs;
+
+use crate::support::*;
+
+/// Fills each `<!-- output: COMMAND -->` or `<!-- markdown: COMMAND -->` up to its `<!-- end -->`.
+fn regenerate(page: &str, home: &Home) -> String {
+    let (mut fresh, mut lines) = (String::new(), page.split_inclusive('\n'));
+    while let Some(line) = lines.next() {
+        fresh.push_str(line);
+        let marker = line
+            .trim_end()
+            .strip_prefix("<!-- ")
+            .and_then(|rest| rest.strip_suffix(" -->")?.split_once(": "));
+        if let Some((kind @ ("output" | "markdown"), command)) = marker {
+            let printed = home.sh(command).ok().stdout;
+            let printed: String =
+                printed.trim_end().lines().map(|line| format!("{}\n", line.trim_end())).collect();
+            let fence = if kind == "output" { "```\n" } else { "" };
+            let end = lines.find(|line| line.starts_with("<!-- end -->")).expect("an end marker");
+            fresh.extend([fence, &printed, fence, end]);
+        }
+    }
+    fresh
+}
+
+fn pages() -> Vec<String> {
+    let names = fs::read_dir(repo("man"))
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    names.filter(|name| name.ends_with(".md")).collect()
+}
+
+#[test]
+fn generated_parts_are_not_stale() {
+    let home = Home::new();
+    for name in pages() {
+        let path = repo("man").join(&name);
+        let page = fs::read_to_string(&path).unwrap();
+        let fresh = regenerate(&page, &home);
+        if fresh != page {
+            assert!(
+                std::env::var_os("UPDATE_MANUAL").is_some(),
+                "{name} is stale: run this with UPDATE_MANUAL=1"
+            );
+            fs::write(path, fresh).unwrap();
+        }
+    }
+}
+
+#[test]
+fn every_program_has_a_page_and_the_readme_lists_every_page() {
+    for program in fs::read_dir(repo("bins"))
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+    {
+        let page = fs::read_to_string(repo(&format!("man/{program}.1.md"))).expect(&program);
+        assert_has(&page, &format!("<!-- output: {program} -h -->"));
+    }
+    let readme = fs::read_to_string(repo("README.md")).unwrap();
+    pages().iter().for_each(|name| assert_has(&readme, &format!("man/{name}")));
+}
