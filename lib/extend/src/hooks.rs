@@ -1,8 +1,16 @@
 //! Runs the hooks of a moment.
 
-use serde_json::Value;
-use tc_config::Settings;
+use std::{cmp::Reverse, time::Duration};
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
 pub use tc_config::settings::extend::Moment;
+use tc_config::{Settings, settings::extend::Hook};
+use tc_events::MAX_LINE_BYTES;
+
+use crate::{child::Job, executable::Launcher};
+
+const TIME_LIMIT: Duration = Duration::from_secs(5);
 
 /// What the hooks of a moment said, taken together.
 #[derive(Debug, Default)]
@@ -10,14 +18,109 @@ pub struct Reply {
     /// Why the message or the call must stop.
     pub abort: Option<String>,
     /// The fields that hooks changed: `text`, `args` or `output`.
-    pub transform: serde_json::Map<String, Value>,
+    pub transform: Map<String, Value>,
     /// What they want the model told.
     pub inject: Vec<String>,
     /// Hooks that failed where failing stops nothing.
     pub warnings: Vec<String>,
 }
 
+/// What one hook printed.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Said {
+    abort: Value,
+    transform: Map<String, Value>,
+    inject: Option<String>,
+}
+
 /// Runs the hooks. `fields` makes the object that they get, and is called only if there are any.
-pub fn fire(_settings: &Settings, _moment: Moment, _fields: impl FnOnce() -> Value) -> Reply {
-    Reply::default()
+pub fn fire(settings: &Settings, moment: Moment, fields: impl FnOnce() -> Value) -> Reply {
+    let mut reply = Reply::default();
+    let listens = |hook: &&Hook| hook.event == moment || hook.event == Moment::Every;
+    let mut hooks: Vec<&Hook> = settings.hooks.iter().filter(listens).collect();
+    if hooks.is_empty() {
+        return reply;
+    }
+    hooks.sort_by_key(|hook| Reverse(hook.priority));
+
+    let launcher = Launcher::new(settings);
+    let event = serde_json::to_value(moment).unwrap_or_default();
+    let mut line = Map::from_iter([("event".into(), event.clone())]);
+    if let Value::Object(fields) = fields() {
+        line.extend(fields);
+    }
+    for hook in hooks {
+        let stop = match run(&launcher, hook, &line) {
+            Ok(said) => {
+                line.extend(said.transform.clone());
+                reply.take_in(said)
+            }
+            Err(cause) => {
+                let event = event.as_str().unwrap_or_default();
+                Some(format!("the {event} hook `{}` failed: {cause}", hook.run.join(" ")))
+            }
+        };
+        if stop.is_some() && can_abort(moment) {
+            reply.abort = stop;
+            break;
+        }
+        reply.warnings.extend(stop);
+    }
+    reply
+}
+
+/// At the other moments, what a hook might stop has already happened.
+fn can_abort(moment: Moment) -> bool {
+    use Moment::{MessageInbound, MessageOutbound, PreRun, ToolStart};
+    matches!(moment, MessageInbound | PreRun | ToolStart | MessageOutbound)
+}
+
+impl Reply {
+    /// Gives the hook's reason to stop, if it has one.
+    fn take_in(&mut self, said: Said) -> Option<String> {
+        self.transform.extend(said.transform);
+        self.inject.extend(said.inject.filter(|text| !text.trim().is_empty()));
+        match said.abort {
+            Value::Null | Value::Bool(false) => None,
+            Value::String(reason) if !reason.is_empty() => Some(reason),
+            _ => Some("a hook said to stop".into()),
+        }
+    }
+}
+
+fn run(launcher: &Launcher<'_>, hook: &Hook, line: &Map<String, Value>) -> Result<Said, String> {
+    let (program, args) = hook.run.split_first().ok_or("its `run` is empty")?;
+    let mut line = Value::Object(line.clone());
+    launcher.secrets().redact_value(&mut line);
+    let stdin = format!("{line}\n");
+    let job = Job {
+        stdin: stdin.as_bytes(),
+        timeout: Some(TIME_LIMIT),
+        cap: MAX_LINE_BYTES,
+        ..Job::default()
+    };
+    parse(&launcher.output(program.as_ref(), args, job)?)
+}
+
+fn parse(printed: &str) -> Result<Said, String> {
+    let printed = printed.trim_start_matches('\u{feff}').trim();
+    if printed.is_empty() {
+        return Ok(Said::default());
+    }
+    let said = serde_json::from_str::<Map<String, Value>>(printed)
+        .and_then(Said::deserialize)
+        .map_err(|error| format!("it must print nothing or one JSON object ({error})"))?;
+    for (field, value) in &said.transform {
+        match (field.as_str(), value) {
+            ("text" | "output", Value::String(_)) | ("args", Value::Object(_)) => {}
+            _ => {
+                return Err(format!(
+                    "it cannot transform `{field}` so: `text` and `output` take a string, \
+                     and `args` an object"
+                ));
+            }
+        }
+    }
+    Ok(said)
 }

@@ -3,6 +3,8 @@
 #![warn(missing_docs)]
 
 pub mod child;
+mod drop_in;
+pub mod executable;
 pub mod hooks;
 pub mod tools;
 pub mod untrusted;

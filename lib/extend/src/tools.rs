@@ -3,8 +3,16 @@
 use std::{env, path::PathBuf, process::Stdio};
 
 use serde::{Deserialize, Serialize};
-use tc_config::{Settings, program};
+use tc_config::{Settings, paths, program, trust::Trust};
 use tc_events::{Class, Kind, OrFail, Reader, Result, ToolSpec};
+
+use crate::drop_in;
+
+/// The longest name that every provider takes.
+const MAX_NAME_BYTES: usize = 64;
+
+/// Words that mean something else in a rule or in `--tools`.
+const RESERVED: [&str; 5] = ["read", "write", "net", "host", "none"];
 
 /// The program that runs every call, itself or through another.
 const STAGE: &str = "tc-tool";
@@ -14,7 +22,16 @@ macro_rules! programs {
 }
 
 /// Our programs that have tools, each with the specs in `tools/PROGRAM.json`.
-const PROGRAMS: &[(&str, &str)] = &programs!["tc-tool", "tc-web", "tc-memory", "tc-dispatch"];
+const PROGRAMS: &[(&str, &str)] = &programs![
+    "tc-tool",
+    "tc-web",
+    "tc-memory",
+    "tc-dispatch",
+    "tc-speech",
+    "tc-cron",
+    "tc-channel",
+    "tc-gateway"
+];
 
 /// Every tool that a run could offer.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -70,17 +87,50 @@ impl Catalog {
     }
 
     /// The tools that `tc-tool` runs: the built-in ones, then those of extensions.
-    pub fn ours(_settings: &Settings) -> Result<Self> {
+    pub fn ours(settings: &Settings) -> Result<Self> {
         let mut catalog = Self::default();
         for (program, specs) in PROGRAMS {
             catalog.add_program(program, specs)?;
         }
+        drop_in::add_folder(&mut catalog, settings, &paths::config_dir()?.join("tools"));
+        if settings.trust == Trust::Trusted {
+            let folder = settings.workspace.join(paths::WORKSPACE_DIR).join("tools");
+            drop_in::add_folder(&mut catalog, settings, &folder);
+        }
+        catalog.enable(&settings.tools.enable);
         Ok(catalog)
+    }
+
+    /// Adds an extension's tool, or says why it cannot be one. The first of a name wins.
+    pub fn add(&mut self, tool: Tool) -> Result<(), String> {
+        let name = tool.spec.name.as_str();
+        let fits = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+        if !(1..=MAX_NAME_BYTES).contains(&name.len()) || !name.chars().all(fits) {
+            return Err(format!(
+                "its name, {name:?}, must be 1 to {MAX_NAME_BYTES} of A-Z a-z 0-9 _ -"
+            ));
+        }
+        if RESERVED.contains(&name) || self.find(name).is_some() {
+            return Err(format!("the name {name} is taken"));
+        }
+        self.tools.push(tool);
+        Ok(())
     }
 
     /// The tool of this name.
     pub fn find(&self, name: &str) -> Option<&Tool> {
         self.tools.iter().find(|tool| tool.spec.name == name)
+    }
+
+    fn enable(&mut self, names: &[String]) {
+        for name in names {
+            match self.tools.iter_mut().find(|tool| tool.spec.name == *name) {
+                Some(tool) => tool.by_default = true,
+                None => self.warnings.push(format!(
+                    "tools.enable: there is no tool {name}; `tc-tool list` shows them all"
+                )),
+            }
+        }
     }
 
     fn add_program(&mut self, program: &'static str, specs: &str) -> Result<()> {
@@ -109,7 +159,7 @@ impl Catalog {
     /// A stage that only filters events knows no `list`, and gives nothing.
     fn listed_by_stage(settings: &Settings) -> Result<Option<Self>> {
         let mut command = program::stage_command(settings, "tool");
-        command.arg("list").current_dir(&settings.workspace).stdin(Stdio::null());
+        command.arg("list").stdin(Stdio::null());
         let output = command.output().map_err(|error| program::cannot_start(&command, &error))?;
         let mut lines = Reader::new(output.stdout.as_slice());
         while let Some(line) = lines.read()? {
