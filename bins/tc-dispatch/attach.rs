@@ -6,6 +6,8 @@ use serde_json::Value;
 use tc_config::{blobs, input};
 use tc_events::{Attachment, Class, Failure, OrFail, Result};
 
+use crate::documents;
+
 /// More than any provider takes in one request.
 const MAX_FILE_BYTES: u64 = 32 << 20;
 
@@ -38,14 +40,9 @@ pub fn schema(path: &Path) -> Result<Value> {
 /// The text that `--system TEXT|@FILE` means.
 pub fn system(given: &str) -> Result<String> {
     match given.strip_prefix('@') {
-        Some(path) => Ok(clean(read("--system", path.as_ref())?)),
+        Some(path) => Ok(documents::clean(read("--system", path.as_ref())?)),
         None => Ok(given.into()),
     }
-}
-
-/// A text file's words, the same whichever editor saved it.
-pub fn clean(bytes: Vec<u8>) -> String {
-    input::decode(bytes).replace("\r\n", "\n").replace('\r', "\n").trim().into()
 }
 
 fn read(option: &str, path: &Path) -> Result<Vec<u8>> {

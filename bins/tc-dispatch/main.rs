@@ -1,19 +1,30 @@
 //! Turns a message into the events that open a turn.
 
+mod agents;
 mod attach;
+mod commands;
+mod directives;
+mod documents;
+mod message;
+mod offer;
 mod opening;
+mod prompt;
+mod rebuild;
+mod recall;
 mod request;
 mod resume;
 mod sessions;
+mod skills;
 
 use std::{
+    env,
     io::{IsTerminal, stderr},
     process::ExitCode,
     time::Instant,
 };
 
 use clap::Parser;
-use tc_config::{Options, input, program};
+use tc_config::{Options, input, options::Sources, program};
 use tc_events::{Event, Inbound, Line, Origin, Output, Result, Stage, Via, stage};
 
 use request::Request;
@@ -21,41 +32,114 @@ use request::Request;
 /// Turn a message into the events that open a turn
 #[derive(Parser)]
 #[command(name = "tc-dispatch", version, args_override_self = true)]
+#[command(after_help = "Also: tc-dispatch skills [list|show|create], tc-dispatch commands")]
 struct Cli {
     /// Read `inbound` events from stdin, and ignore PROMPT; the default when there is none
     #[arg(long)]
     events: bool,
+    /// Show what the system prompt would be made of, and the size of each part
+    #[arg(long, conflicts_with_all = ["events", "rebuild"])]
+    explain: bool,
+    /// With --explain: as for the REPL
+    #[arg(long, requires = "explain")]
+    repl: bool,
+    /// Read a transcript, and give each turn's `turn`, `system` and `tools` as they would be today
+    #[arg(long, conflicts_with = "events")]
+    rebuild: bool,
     #[command(flatten)]
     options: Options,
     /// The message
     prompt: Vec<String>,
 }
 
-fn main() -> ExitCode {
-    program::stage_main(|| {
-        let cli = Cli::parse();
-        cli.options.sources.export();
-        if cli.events || cli.prompt.is_empty() && !cli.options.resume {
-            return Ok(stage::run(&mut Dispatch { base: cli.options }));
-        }
-        let mut out = Output::default();
-        let inbound = typed(&cli)?;
-        Dispatch { base: cli.options }.take(inbound, &mut out)?;
-        out.flush().map(|()| 0)
-    })
+/// Kept apart from [`Cli`], so that a run does not pay for building their parsers.
+#[derive(Parser)]
+#[command(name = "tc-dispatch", about = None)]
+enum Subcommand {
+    /// List, show and create skills
+    #[command(bin_name = "tinyclaw skills")]
+    Skills(skills::cli::Args),
+    /// List the slash commands and the skills, as JSON lines
+    Commands(Place),
+    /// Run `invoke_skill` calls for tc-tool
+    Tool,
 }
 
-/// The message that the command line and stdin make.
-fn typed(cli: &Cli) -> Result<Inbound> {
+/// The options of a subcommand that looks at a workspace.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+struct Place {
+    /// The workspace; the default is the current directory
+    #[arg(short = 'C', long, value_name = "DIR", global = true)]
+    project_dir: Option<std::path::PathBuf>,
+    #[command(flatten)]
+    sources: Sources,
+}
+
+impl Place {
+    fn settings(self) -> Result<tc_config::Settings> {
+        self.sources.export();
+        let options = Options { project_dir: self.project_dir, ..Options::default() };
+        tc_config::Settings::load(&options.workspace()?)
+    }
+}
+
+fn main() -> ExitCode {
+    let first = env::args_os().nth(1).unwrap_or_default();
+    if matches!(first.to_str(), Some("skills" | "commands" | "tool")) {
+        return match Subcommand::parse() {
+            Subcommand::Skills(args) => program::main(|| print(&skills::cli::run(args)?)),
+            Subcommand::Commands(place) => {
+                program::main(|| print(&commands::as_json(&place.settings()?)?))
+            }
+            Subcommand::Tool => {
+                program::stage_main(|| Ok(stage::run(&mut skills::tool::Invoke::default())))
+            }
+        };
+    }
+    let cli = Cli::parse();
+    cli.options.sources.export();
+    match cli.explain {
+        true => program::main(|| explain(&cli)),
+        false => program::stage_main(|| run(cli)),
+    }
+}
+
+fn run(cli: Cli) -> Result<u8> {
+    if cli.rebuild {
+        return Ok(stage::run(&mut rebuild::Rebuild::default()));
+    }
+    if cli.events || cli.prompt.is_empty() && !cli.options.resume {
+        return Ok(stage::run(&mut Dispatch { base: cli.options }));
+    }
     let deadline = cli.options.timeout.map(|limit| Instant::now() + limit);
-    let reads = !cli.options.no_stdin && !cli.options.resume;
-    let via = if stderr().is_terminal() { Via::Terminal } else { Via::Script };
-    Ok(Inbound {
-        text: cli.prompt.join(" "),
-        input: if reads { input::piped(deadline)? } else { None },
-        origin: Origin { via, ..Origin::default() },
-        ..Inbound::default()
-    })
+    let reads_stdin = !cli.options.no_stdin && !cli.options.resume;
+    let input = if reads_stdin { input::piped(deadline)? } else { None };
+    let inbound = Inbound { input, ..typed(&cli) };
+    let mut out = Output::default();
+    Dispatch { base: cli.options }.take(inbound, &mut out)?;
+    out.flush().map(|()| 0)
+}
+
+fn explain(cli: &Cli) -> Result<u8> {
+    print(&opening::explain(&Request::new(&cli.options, typed(cli))?)?)
+}
+
+/// The message on the command line.
+fn typed(cli: &Cli) -> Inbound {
+    let via = match (cli.repl, stderr().is_terminal()) {
+        (true, _) => Via::Repl,
+        (_, true) => Via::Terminal,
+        _ => Via::Script,
+    };
+    let origin = Origin { via, ..Origin::default() };
+    Inbound { text: cli.prompt.join(" "), origin, ..Inbound::default() }
+}
+
+fn print(text: &str) -> Result<u8> {
+    let mut out = Output::default();
+    out.bytes(tc_events::text::printable(text).as_bytes());
+    out.flush().map(|()| 0)
 }
 
 struct Dispatch {

@@ -1,12 +1,21 @@
 //! A message, with the options that hold for it.
 
 use clap::Parser;
-use tc_config::{Options, options::Sources};
-use tc_events::{Class, Failure, Inbound, OnConfirm, Result, Via};
+use tc_config::{Options, Settings, models, options::Sources, settings::prompt::Profile};
+use tc_events::{Class, Directives, Failure, Inbound, OnConfirm, Origin, Result, Via};
+
+use crate::agents;
 
 pub struct Request {
     pub inbound: Inbound,
     pub options: Options,
+    /// The settings of its workspace, which is `settings.workspace`.
+    pub settings: Settings,
+    /// The configured agent that answers it.
+    pub agent: Option<Profile>,
+    /// The options that came with this very message. They beat a session's directives, which a
+    /// long-running front end's own options do not.
+    own: Options,
 }
 
 #[derive(Parser)]
@@ -17,12 +26,14 @@ struct Args {
 }
 
 impl Request {
-    pub fn new(base: &Options, inbound: Inbound) -> Result<Self> {
-        let options = match inbound.args.is_empty() {
-            true => base.clone(),
-            false => overlay(base.clone(), parse(&inbound.args)?),
-        };
-        Ok(Self { inbound, options })
+    pub fn new(base: &Options, mut inbound: Inbound) -> Result<Self> {
+        let args = if inbound.args.is_empty() { Options::default() } else { parse(&inbound.args)? };
+        let options = overlay(base.clone(), args.clone());
+        let is_one_shot = matches!(inbound.origin.via, Via::Script | Via::Terminal);
+        let own = if is_one_shot { options.clone() } else { args };
+        let (settings, agent) = agents::route(&options, &inbound.origin)?;
+        inbound.origin.agent = agent.as_ref().map(|agent| agent.id.clone());
+        Ok(Self { inbound, options, settings, agent, own })
     }
 
     /// Whether it carries on the session's last turn.
@@ -31,11 +42,55 @@ impl Request {
     }
 
     pub fn on_confirm(&self) -> OnConfirm {
+        if self.inbound.origin.guest && !self.settings.guests.approvals {
+            return OnConfirm::Deny;
+        }
         self.options.on_confirm.unwrap_or(match self.inbound.origin.via {
             Via::Terminal | Via::Repl => OnConfirm::Ask,
             _ => OnConfirm::Park,
         })
     }
+
+    /// Whether its text is read for commands and directives. A model wrote a task's, and may have
+    /// written a job's; a batch's holds data.
+    pub fn may_command(&self) -> bool {
+        let Origin { via, guest, .. } = self.inbound.origin;
+        !matches!(via, Via::Task | Via::Cron | Via::Batch)
+            && (!guest || self.settings.guests.directives)
+    }
+
+    /// Whether its text may call for a skill.
+    pub fn may_use_skills(&self) -> bool {
+        let Origin { via, guest, .. } = self.inbound.origin;
+        !matches!(via, Via::Task | Via::Batch) && !guest && !self.options.bare
+    }
+
+    /// What is left of a session's directives beside this message's own options.
+    pub fn inherit(&self, earlier: Directives) -> Directives {
+        Directives {
+            model: earlier.model.filter(|_| self.own.model.is_none()),
+            think: earlier.think.filter(|_| self.own.think.is_none()),
+            ..earlier
+        }
+    }
+
+    /// The model to ask, given the session's directives and the wish of a skill.
+    pub fn model(&self, directives: &Directives, of_skill: Option<&str>) -> Result<String> {
+        let choose = |wanted| models::choose(&self.settings, wanted);
+        match directives.model.as_deref().or(self.options.model.as_deref()) {
+            Some(chosen) => choose(Some(chosen)),
+            // Skills travel between tools, and may name a model that is not to be had here.
+            None => match of_skill.map(|wish| choose(Some(wish))) {
+                Some(Ok(model)) => Ok(model),
+                _ => choose(self.agent.as_ref().and_then(|agent| agent.model.as_deref())),
+            },
+        }
+    }
+}
+
+/// Whether a person is talking with the assistant, and not running a job.
+pub fn is_conversation(origin: &Origin) -> bool {
+    matches!(origin.via, Via::Repl | Via::Chat)
 }
 
 /// The failure of a wrong option or argument.

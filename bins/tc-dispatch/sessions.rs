@@ -2,21 +2,24 @@
 
 use std::{
     fs::{self, File},
-    io::ErrorKind,
+    io::{self, ErrorKind},
     path::Path,
 };
 
 use jiff::Timestamp;
 use tc_config::paths;
-use tc_events::{Class, Event, FORMAT_VERSION, Kind, OrFail, Reader, Result, Session, Turn, Via};
+use tc_events::{
+    Class, Directives, Event, FORMAT_VERSION, Kind, OrFail, RawLine, Reader, Result, Session, Turn,
+    Via, transcript::Backward,
+};
 
 use crate::request::{Request, misuse};
 
 /// The session that a request names, if it names one.
-pub fn named(request: &Request, workspace: &Path) -> Result<Option<String>> {
+pub fn named(request: &Request) -> Result<Option<String>> {
     let name = match request.inbound.session.as_ref().or(request.options.session.as_ref()) {
         Some(name) => name.clone(),
-        None if request.options.continue_last => latest(workspace)?,
+        None if request.options.continue_last => latest(&request.settings.workspace)?,
         None => return Ok(None),
     };
     paths::session_file(&name)?;
@@ -46,6 +49,21 @@ pub fn open(name: &str) -> Result<Option<File>> {
     }
 }
 
+/// The directives of a session's last turn.
+pub fn directives(name: &str) -> Result<Directives> {
+    let Some(file) = open(name)? else { return Ok(Directives::default()) };
+    let search = || -> io::Result<Directives> {
+        let mut lines = Backward::new(&file)?;
+        while let Some((_, raw)) = lines.previous()? {
+            if let Some(turn) = as_turn(raw) {
+                return Ok(turn.directives);
+            }
+        }
+        Ok(Directives::default())
+    };
+    search().or_fail(Class::Storage, format_args!("cannot read session {name}"))
+}
+
 /// The session that was last written, of those that a person started in this workspace.
 fn latest(workspace: &Path) -> Result<String> {
     let entries = fs::read_dir(paths::sessions_dir()?).into_iter().flatten().flatten();
@@ -71,11 +89,17 @@ fn latest(workspace: &Path) -> Result<String> {
 fn first_turn(name: &str) -> Option<Box<Turn>> {
     let mut lines = Reader::new(open(name).ok()??);
     loop {
-        let raw = lines.read().ok()??;
-        if let Ok(Kind::Turn) = raw.kind()
-            && let Event::Turn(turn) = raw.parse().ok()?.event
-        {
+        if let Some(turn) = as_turn(lines.read().ok()??) {
             return Some(turn);
         }
+    }
+}
+
+/// Other lines are not parsed, and damaged ones are for `tc-session` to report.
+fn as_turn(raw: RawLine<'_>) -> Option<Box<Turn>> {
+    raw.kind().ok().filter(|kind| *kind == Kind::Turn)?;
+    match raw.parse().ok()?.event {
+        Event::Turn(turn) => Some(turn),
+        _ => None,
     }
 }

@@ -78,12 +78,10 @@ pub struct Chats {
     pub peer: Option<String>,
 }
 
-/// What a paired sender who is no owner may do.
+/// What a paired sender who is no owner may do, beside calling `security.guestTools`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Guests {
-    /// The tools that they are offered. The default is the web tools and a memory of their own.
-    pub tools: Option<Vec<String>>,
     /// Whether they may use directives, and the commands that concern only their own session.
     pub directives: bool,
     /// Whether they may approve the calls of their own turns. If not, such a call is refused.

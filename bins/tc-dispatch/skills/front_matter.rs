@@ -1,0 +1,52 @@
+//! The block between `---` lines at the top of a skill.
+//!
+//! People write it as if it were YAML, and it often is not: `description: Use when: tests fail`,
+//! `argument-hint: [file] [line]`. So each field is read alone, and a plain value is taken as it stands.
+
+/// The lines of the block.
+#[derive(Default)]
+pub struct FrontMatter<'a> {
+    lines: Vec<&'a str>,
+}
+
+/// A text's front matter, which may be absent, and its body.
+pub fn split(text: &str) -> Result<(FrontMatter<'_>, &str), &'static str> {
+    let mut lines = text.split_inclusive('\n');
+    let Some(first) = lines.next().filter(|line| line.trim_end() == "---") else {
+        return Ok((FrontMatter::default(), text));
+    };
+    let (mut block, mut length) = (FrontMatter::default(), first.len());
+    for line in lines {
+        length += line.len();
+        if matches!(line.trim_end(), "---" | "...") {
+            return Ok((block, text[length..].trim()));
+        }
+        block.lines.push(line.trim_end());
+    }
+    Err("its front matter has no closing `---` line")
+}
+
+impl FrontMatter<'_> {
+    /// A field's value on one line, unless it is absent or empty.
+    pub fn text(&self, key: &str) -> Option<String> {
+        let (at, first) = self.lines.iter().enumerate().find_map(|(at, line)| {
+            let (name, value) = line.split_once(':')?;
+            name.trim_end().eq_ignore_ascii_case(key).then_some((at, value.trim_start()))
+        })?;
+        let more = self.lines[at + 1..]
+            .iter()
+            .take_while(|line| line.is_empty() || line.starts_with([' ', '\t']));
+        let mut value = more.fold(first.to_owned(), |value, line| value + "\n" + line);
+        if value.trim_start().starts_with(['"', '\'', '|', '>']) {
+            value = serde_saphyr::from_str(&format!("{value}\n")).unwrap_or(value);
+        }
+        let words: Vec<_> = value.split_whitespace().collect();
+        (!words.is_empty()).then(|| words.join(" "))
+    }
+
+    /// A field that is one word, without the comment that may follow it.
+    pub fn word(&self, key: &str) -> Option<String> {
+        let text = self.text(key)?;
+        Some(text.split_once(" #").map_or(text.as_str(), |(word, _)| word).into())
+    }
+}
