@@ -50,7 +50,7 @@ fn totals(timeline: &Timeline, out: &mut Output) {
         ("Tool time", duration(timeline.seconds(Work::Tool))),
         ("Lost to failures", duration(timeline.seconds(Work::Failure))),
         ("Tokens in", tokens_in(&total).to_string()),
-        ("Of those, cached", total.cache_read.to_string()),
+        ("From the cache", total.cache_read.to_string()),
         ("Tokens out", total.output.to_string()),
         ("Cost", money(&total)),
     ] {
@@ -96,7 +96,7 @@ fn article(Entry { style, title, body }: &Entry, seq: u64) -> String {
         Style::Trouble => ("trouble", true),
     };
     format!(
-        "<details class=\"{class}\"{}><summary>{} <span class=\"faint\">{seq}</span></summary><pre>\n{}</pre></details>",
+        "<details class=\"{class}\"{}><summary>{} <span class=\"faint\">#{seq}</span></summary><pre>\n{}</pre></details>",
         if is_open { " open" } else { "" },
         escape(title),
         escape(body)

@@ -1,5 +1,7 @@
 //! Where a run's time, tokens and money went, as a fold over its events.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use tc_events::{Done, Event, Line, Usage};
 
@@ -49,7 +51,7 @@ impl Timeline {
             }
             Event::ToolResult(result) => (Work::Tool, result.name, None),
             Event::Access(access) => match access.status {
-                Some(200..300) => return,
+                Some(200..300) => return self.end_backoff(stamp.ts, access.ms),
                 Some(status) => (Work::Failure, format!("HTTP {status}"), None),
                 None => (Work::Failure, "no response".into(), None),
             },
@@ -69,6 +71,17 @@ impl Timeline {
             seq: self.first_seq.take().unwrap_or(0),
             usage,
         });
+    }
+
+    /// The pause before a retry, which was answered at `now` after `ms`, is the failure's.
+    fn end_backoff(&mut self, now: Option<Timestamp>, ms: u64) {
+        let sent = now.and_then(|now| now.checked_sub(Duration::from_millis(ms)).ok());
+        if let Some(failure) = self.spans.last_mut().filter(|span| span.work == Work::Failure)
+            && let Some((mark, sent)) = self.mark.zip(sent).filter(|(mark, sent)| sent > mark)
+        {
+            failure.seconds += sent.duration_since(mark).as_secs_f64();
+            self.mark = Some(sent);
+        }
     }
 
     pub fn seconds(&self, work: Work) -> f64 {

@@ -1,0 +1,65 @@
+//! Answers one record: from the journal if it is there, else by a turn that is then added to it.
+
+use std::sync::Mutex;
+
+use blake3::{Hash, Hasher};
+use serde_json::Value;
+use tc_events::{Inbound, Result};
+
+use crate::{
+    journal::Journal,
+    pool::lock,
+    records::Record,
+    rows::Row,
+    runner::{Reply, Trace},
+    template::Template,
+};
+
+pub struct Job {
+    pub template: Template,
+    /// A hash of all that goes into a request beside the record.
+    pub fingerprint: Hash,
+    /// There is none under `--no-session`.
+    pub journal: Option<Mutex<Journal>>,
+}
+
+/// What a record needs.
+pub enum Need {
+    /// An earlier run answered it.
+    Nothing(Reply),
+    /// A turn, to be kept under this key.
+    Turn(Box<Inbound>, Hash),
+}
+
+impl Job {
+    pub fn need(&self, record: &Record) -> Result<Need> {
+        let message = self.template.fill(record)?;
+        // Parsed, so that a file that is saved again with other spacing has the same records.
+        let data: Value = serde_json::from_str(record.input.get()).unwrap_or_default();
+        let parts = serde_json::json!([data, message.text, message.input]).to_string();
+        let key =
+            Hasher::new().update(self.fingerprint.as_bytes()).update(parts.as_bytes()).finalize();
+        let found = self.journal.as_ref().map(|journal| lock(journal).find(&key)).transpose()?;
+        Ok(found.flatten().map_or_else(|| Need::Turn(Box::new(message), key), Need::Nothing))
+    }
+
+    pub fn answer(&self, record: Record, run: impl FnOnce(Inbound) -> Trace) -> Row {
+        let (reply, is_reused) = match self.need(&record) {
+            Err(failure) => (Reply::failed(failure), false),
+            Ok(Need::Nothing(reply)) => (reply, true),
+            Ok(Need::Turn(message, key)) => (self.keep(&key, run(*message)), false),
+        };
+        Row { record, reply, is_reused }
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        self.journal.as_ref().map_or(Ok(()), |journal| lock(journal).sync())
+    }
+
+    fn keep(&self, key: &Hash, trace: Trace) -> Reply {
+        match &self.journal {
+            Some(journal) => lock(journal).add(key, trace).unwrap_or_else(Reply::failed),
+            None => trace.reply,
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! CSV with a header, as spreadsheets and people write it.
+
+use std::io::{Cursor, Read, Take};
+
+use csv::{ByteRecord, Reader, ReaderBuilder};
+use serde_json::{Map, Value};
+use tc_config::input::MAX_INPUT_BYTES;
+use tc_events::{Class, Failure, OrFail, Result};
+
+use super::{Lines, NOT_UTF8, Record};
+
+/// A last row of our own. The parser lets an open quote run to the end; then this row is missed.
+const END: &str = "\0end";
+
+/// What is needed to write the table out again as it came.
+#[derive(Clone)]
+pub struct Layout {
+    pub columns: Vec<String>,
+    pub delimiter: u8,
+    /// Excel reads UTF-8 only after a BOM.
+    pub has_bom: bool,
+}
+
+pub struct Table {
+    pub layout: Layout,
+    rows: Reader<Take<Box<dyn Read + Send>>>,
+    /// The columns' names as fields: trimmed, and none empty.
+    fields: Vec<String>,
+    /// The header has spaces round its cells, so those in the rows are no data either.
+    is_padded: bool,
+    /// That of the last row read; the header is row 1.
+    number: u64,
+}
+
+impl Table {
+    /// Reads the header.
+    pub fn open(mut lines: Lines, mut delimiter: Option<u8>, has_bom: bool) -> Result<Self> {
+        let mut first = lines.read_filled()?.unwrap_or_default();
+        if let [b's', b'e', b'p', b'=', declared] = first[..] {
+            delimiter = delimiter.or(Some(declared));
+            first = lines.read_filled()?.unwrap_or_default();
+        }
+        let delimiter = delimiter.unwrap_or_else(|| delimiter_of(&first));
+        first.push(b'\n');
+        let end = Cursor::new(format!("\n{END}\n"));
+        let input: Box<dyn Read + Send> =
+            Box::new(Cursor::new(first).chain(lines.input).chain(end));
+        let mut builder = ReaderBuilder::new();
+        builder.delimiter(delimiter).has_headers(false).flexible(true);
+        let mut table = Self {
+            layout: Layout { columns: Vec::new(), delimiter, has_bom },
+            rows: builder.from_reader(input.take(0)),
+            fields: Vec::new(),
+            is_padded: false,
+            number: 0,
+        };
+        if let Some(header) = table.read_row()? {
+            table.name_columns(&header)?;
+        }
+        Ok(table)
+    }
+
+    /// Refuses a template's field that no column has, as every row would fail on it.
+    pub fn require(&self, field: &str) -> Result<()> {
+        if self.fields.is_empty() || self.fields.iter().any(|name| name == field) {
+            return Ok(());
+        }
+        Err(bad_header(format_args!(
+            "has no column {field:?}, only {:?}; mend the template, or remove any title or \
+             comment above the header",
+            self.fields
+        )))
+    }
+
+    pub fn read(&mut self) -> Result<Option<Record>> {
+        let Some(row) = self.read_row()? else { return Ok(None) };
+        let mut cells = texts(&row);
+        let width = self.fields.len();
+        while cells.len() > width && cells.pop_if(|cell| cell.trim().is_empty()).is_some() {}
+        let fault = if !is_utf8(&row) {
+            Some(format!("row {} {NOT_UTF8}", self.number))
+        } else if cells.len() != width {
+            Some(format!(
+                "row {} has {} cells, but the header has {width}; check its quotes and \
+                 delimiters, and that no title is above the header",
+                self.number,
+                cells.len()
+            ))
+        } else {
+            None
+        };
+        let value = |cell: &String| Value::from(if self.is_padded { cell.trim() } else { cell });
+        let record = match cells.len() == width {
+            true => Record::of(&Map::from_iter(
+                self.fields.iter().cloned().zip(cells.iter().map(value)),
+            )),
+            false => Record::of(&cells),
+        };
+        Ok(Some(Record { cells, fault, ..record }))
+    }
+
+    /// The next row that has anything in it.
+    fn read_row(&mut self) -> Result<Option<ByteRecord>> {
+        let mut row = ByteRecord::new();
+        loop {
+            self.number += 1;
+            self.rows.get_mut().set_limit(MAX_INPUT_BYTES);
+            let found = self
+                .rows
+                .read_byte_record(&mut row)
+                .or_fail(Class::Input, "cannot read the CSV")?;
+            if !found || row.as_slice() == END.as_bytes() {
+                return Ok(None);
+            }
+            let ran_to_end = row.as_slice().trim_ascii_end().ends_with(END.as_bytes());
+            if ran_to_end || self.rows.get_ref().limit() == 0 {
+                let message =
+                    format!("row {} of the CSV opens a quote that is never closed", self.number);
+                return Err(Failure::new(Class::Input, message));
+            }
+            if !row.as_slice().trim_ascii().is_empty() {
+                return Ok(Some(row));
+            }
+        }
+    }
+
+    fn name_columns(&mut self, header: &ByteRecord) -> Result<()> {
+        if !is_utf8(header) {
+            return Err(bad_header(NOT_UTF8));
+        }
+        let columns = texts(header);
+        let named = columns.iter().filter(|name| !name.trim().is_empty()).count();
+        if named == 1 && columns.len() > 2 {
+            return Err(bad_header(
+                "has one name for several columns; if it is a title, remove it",
+            ));
+        }
+        for (at, name) in columns.iter().enumerate() {
+            let field = match name.trim() {
+                "" => format!("column{}", at + 1),
+                name => name.into(),
+            };
+            if self.fields.contains(&field) {
+                return Err(bad_header(format_args!(
+                    "has two columns named {field:?}; rename one"
+                )));
+            }
+            self.fields.push(field);
+        }
+        self.is_padded = columns.iter().any(|name| name.trim() != name);
+        self.layout.columns = columns;
+        Ok(())
+    }
+}
+
+/// The likely delimiter that the header has most of outside quotes. Names often hold a comma.
+fn delimiter_of(header: &[u8]) -> u8 {
+    let unquoted: Vec<u8> =
+        header.split(|byte| *byte == b'"').step_by(2).flatten().copied().collect();
+    let count = |delimiter: &u8| memchr::memchr_iter(*delimiter, &unquoted).count();
+    b"|,;\t".iter().copied().max_by_key(count).filter(|it| count(it) > 0).unwrap_or(b',')
+}
+
+fn texts(row: &ByteRecord) -> Vec<String> {
+    row.iter().map(|cell| String::from_utf8_lossy(cell).into()).collect()
+}
+
+fn is_utf8(row: &ByteRecord) -> bool {
+    row.iter().all(|cell| str::from_utf8(cell).is_ok())
+}
+
+fn bad_header(cause: impl std::fmt::Display) -> Failure {
+    Failure::new(Class::Input, format!("the CSV header {cause}"))
+}
