@@ -95,8 +95,7 @@ impl Store {
         lock.lock().or_fail(Class::Storage, "cannot lock the approvals")?;
         let mut store = Self::load(workspace)?;
         let result = change(&mut store)?;
-        let bytes = serde_json::to_vec_pretty(&store).or_fail(Class::Storage, path.display())?;
-        state::replace(&path, &bytes).map(|()| result)
+        trust::write_record(&path, &store).map(|()| result)
     }
 
     /// Those that hold, each with the time since when.
@@ -127,7 +126,7 @@ impl Store {
     }
 
     fn read(path: &Path) -> Result<Self> {
-        let Some(bytes) = state::read(path)? else { return Ok(Self::default()) };
+        let Some(bytes) = trust::read_record(path)? else { return Ok(Self::default()) };
         let what = format_args!("{} is damaged; delete it to start afresh", path.display());
         serde_json::from_slice(&bytes).or_fail(Class::Storage, what)
     }

@@ -52,6 +52,7 @@ impl<'a> Case<'a> {
             None if is_withheld => None,
             None => rules.effects_of(&call.name)?,
         };
+        let effects = effects.map(|all| if call.name == "browser" { of_action(args) } else { all });
         let mut case = Self {
             id: &call.id,
             name: &call.name,
@@ -119,6 +120,15 @@ impl<'a> Case<'a> {
 
     fn required(&self, name: &str) -> Result<&'a str, String> {
         self.args[name].as_str().ok_or_else(|| format!("`{name}` must be a string"))
+    }
+}
+
+/// The browser is judged by what it is asked to do, so that looking needs no leave.
+fn of_action(args: &Value) -> &'static [Effect] {
+    match args["action"].as_str() {
+        Some("open") => &[Effect::Fetch],
+        Some("read" | "screenshot") => &[],
+        _ => &[Effect::External],
     }
 }
 

@@ -11,7 +11,7 @@ use crate::sources::Sources;
 #[derive(Default)]
 pub struct Context {
     /// Without it, the input can only make verdicts stricter.
-    as_recorded: bool,
+    pub as_recorded: bool,
     pub session: String,
     pub turn: Turn,
     /// Whether the input had a `turn`, and so a list of the tools offered.

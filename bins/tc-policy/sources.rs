@@ -13,6 +13,8 @@ use crate::context::Context;
 /// Ends a sentence or closes a quote more often than it ends a URL.
 const TRAILING: &[char] = &['.', ',', ';', ':', '!', '?', ')', ']', '}', '*', '_', '\''];
 
+const WEB_TOOLS: [&str; 3] = ["web_fetch", "web_search", "browser"];
+
 #[derive(Default)]
 pub struct Sources {
     /// Most turns fetch nothing, so texts are searched only when one does.
@@ -32,7 +34,8 @@ impl Sources {
 
     pub fn hear(&mut self, user: User, origin: &Origin) {
         // A batch's prompt holds a record, and a sub-agent's was written by a model.
-        self.is_tainted |= user.input.is_some() || origin.via == Via::Batch;
+        let is_piped = user.input.is_some_and(|input| !input.is_empty());
+        self.is_tainted |= is_piped || origin.via == Via::Batch;
         if !matches!(origin.via, Via::Batch | Via::Task) && origin.parent.is_none() {
             self.unsearched.get_mut().extend([user.text].into_iter().chain(user.expansion));
         }
@@ -41,15 +44,14 @@ impl Sources {
     pub fn read(&mut self, result: ToolResult) {
         self.is_tainted |= result.untrusted;
         // Errors and other tools may only repeat what the model said.
-        if result.ok && result.untrusted && result.name.starts_with("web_") {
+        if result.ok && result.untrusted && WEB_TOOLS.contains(&result.name.as_str()) {
             self.unsearched.get_mut().push(result.output);
         }
     }
 
-    /// Whether the turn holds piped or fetched text. An unreadable parent is taken to.
+    /// Whether the turn holds piped or fetched text. A sub-agent's prompt may repeat its parent's.
     pub fn is_tainted(&self) -> bool {
-        self.is_tainted
-            || self.parent_name.is_some() && self.parent().is_none_or(Sources::is_tainted)
+        self.is_tainted || self.parent_name.is_some() && self.parent().is_none_or(Self::is_tainted)
     }
 
     /// Whether the user or a web result gave `url`, so that it carries nothing of the model's.
@@ -61,6 +63,7 @@ impl Sources {
         urls.contains(&identity(url)) || self.parent().is_some_and(|parent| parent.gave(url))
     }
 
+    /// A sub-agent may fetch what its parent could.
     fn parent(&self) -> Option<&Sources> {
         self.parent.get_or_init(|| Self::of_ancestors(self.parent_name.as_deref()?, 0)).as_deref()
     }

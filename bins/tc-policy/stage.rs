@@ -58,7 +58,7 @@ impl Policy {
         if verdict.decision != Decision::Confirm {
             reply.inject.into_iter().for_each(|text| out.emit(&Event::Note(Note { text })));
         }
-        Ok(Verdict { args, ..verdict })
+        Ok(Verdict { args, detached: !self.context.as_recorded, ..verdict })
     }
 }
 

@@ -47,6 +47,9 @@ pub fn leave(case: &Case, target: &Target) -> Opinion {
         Zone::Workspace | Zone::Protected if !writes => {
             return Opinion::allow("it reads inside the workspace");
         }
+        Zone::Outside if !writes && target.path.starts_with(case.rules.access.skills()) => {
+            return Opinion::allow("it reads one of the user's skills").with_leave(exact);
+        }
         Zone::Workspace => (bare(Subject::Write), "in the workspace"),
         Zone::Protected => (bare(Subject::Host), "which decides what runs later"),
         Zone::State if writes => (bare(Subject::Host), "which is TinyClaw's own"),

@@ -3,7 +3,7 @@
 use tc_config::rule::{Rule, Subject, wildcard};
 use tc_events::{Decision, Effect};
 
-use super::{Opinion, commands, files, web};
+use super::{Opinion, commands, files};
 use crate::case::Case;
 
 pub fn defaults(case: &Case) -> Option<Opinion> {
@@ -58,7 +58,7 @@ pub fn names(rule: &Rule, case: &Case) -> bool {
     let Some(pattern) = &rule.pattern else { return true };
     match (&case.url, &case.target) {
         _ if case.has(Effect::Shell) => false,
-        (Some(url), _) => web::matches(pattern, url),
+        (Some(url), _) => rule.covers_url(url),
         (_, Some(_)) => case.is_at(rule),
         // One argument has one meaning. Of several, the model could choose the one that fits.
         _ => match case.args.as_object().map(|args| Vec::from_iter(args.values())).as_deref() {

@@ -8,6 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use tc_events::{Class, Failure, Result};
+use url::{Position, Url};
 
 use crate::paths;
 
@@ -103,6 +104,26 @@ impl Rule {
     /// Whether its subject is this tool.
     pub fn names(&self, tool: &str) -> bool {
         matches!(&self.subject, Subject::Tool(name) if wildcard(name, tool))
+    }
+
+    /// Whether its pattern, read as `host[:port][/path]`, holds `url`. A host covers its subdomains.
+    pub fn covers_url(&self, url: &Url) -> bool {
+        let Some(pattern) = self.pattern.as_deref() else { return true };
+        let pattern = pattern.split_once("://").map_or(pattern, |(_, rest)| rest);
+        let (site, path) = pattern.split_once('/').unwrap_or((pattern, ""));
+        let (site, port) = match site.rsplit_once(':').map(|(site, port)| (site, port.parse())) {
+            Some((site, Ok(port))) => (site, Some(port)),
+            _ => (site, None),
+        };
+        let site = url::Host::parse(site).map_or(site.to_lowercase(), |host| host.to_string());
+        let host = url.host_str().unwrap_or_default().trim_end_matches('.');
+        let is_subdomain = url.domain().is_some() && wildcard(&format!("*.{site}"), host);
+        let path = format!("/{path}");
+        let is_below = wildcard(&format!("{}/*", path.trim_end_matches('/')), url.path());
+        let with_query = &url[Position::BeforePath..Position::AfterQuery];
+        (wildcard(&site, host) || is_subdomain)
+            && port.is_none_or(|port| Some(port) == url.port_or_known_default())
+            && (is_below || wildcard(&path, url.path()) || wildcard(&path, with_query))
     }
 
     /// Its pattern read as a path: from the workspace unless it starts with `/` or `~`.

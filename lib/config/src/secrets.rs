@@ -1,5 +1,7 @@
 //! Our own keys and tokens: how settings give them, and how they are kept from everything else.
 
+mod shapes;
+
 use std::{
     borrow::Cow,
     env, fmt, fs,
@@ -12,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tc_events::{Class, OrFail, Result};
 
+pub use self::shapes::redact_shapes;
 use crate::{Settings, input, paths};
 
 /// What stands in the place of a secret.
@@ -96,7 +99,7 @@ fn variables_in(text: &str) -> impl Iterator<Item = &str> {
 
 /// Whether a setting of this name holds a [`Secret`], or a list of them.
 pub fn is_secret_setting(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
+    let name = name.to_ascii_lowercase().replace(['_', '-'], "");
     ["apikey", "apikeys", "token", "secret", "password", "authorization"]
         .iter()
         .any(|end| name.ends_with(end))

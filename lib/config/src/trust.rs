@@ -10,7 +10,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tc_events::{Class, OrFail, Result};
+use tc_events::{Class, Failure, OrFail, Result};
 
 use crate::{input, paths, state};
 
@@ -20,6 +20,9 @@ const ACTIVE: [&str; 4] = [paths::CONFIG_FILE, "tools", "hooks", "plugins"];
 /// Every run reads all that is trusted.
 const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 64 << 20;
+
+/// The format of the records that this build writes, and the newest that it reads.
+const RECORD_VERSION: u64 = 1;
 
 /// What the user has said of a workspace's `.tinyclaw` folder.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -62,6 +65,29 @@ pub fn record_file(folder: &str, workspace: &Path) -> Result<PathBuf> {
     Ok(paths::state_dir()?.join(folder).join(format!("{}.json", &hash[..32])))
 }
 
+/// A record's bytes, if there is one. One from a newer version is refused.
+pub fn read_record(path: &Path) -> Result<Option<Vec<u8>>> {
+    #[derive(Deserialize)]
+    struct Header {
+        v: u64,
+    }
+    let bytes = state::read(path)?;
+    match bytes.as_deref().map(serde_json::from_slice) {
+        Some(Ok(Header { v })) if v > RECORD_VERSION => {
+            let message = format!("{} is from a newer TinyClaw; upgrade to use it", path.display());
+            Err(Failure::new(Class::Input, message))
+        }
+        _ => Ok(bytes),
+    }
+}
+
+/// Replaces a record, and marks it with its format.
+pub fn write_record(path: &Path, record: &impl Serialize) -> Result<()> {
+    let mut value = serde_json::to_value(record).or_fail(Class::Storage, path.display())?;
+    value["v"] = RECORD_VERSION.into();
+    state::replace(path, format!("{value:#}\n").as_bytes())
+}
+
 /// The files that trust covers, at one moment.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
@@ -95,15 +121,14 @@ impl Snapshot {
 
     /// The workspace as it was when it was trusted.
     pub fn trusted(workspace: &Path) -> Result<Option<Self>> {
-        let bytes = state::read(&record_file("trust", workspace)?)?;
+        let bytes = read_record(&record_file("trust", workspace)?)?;
         // A damaged record trusts nothing, and trusting again replaces it.
         Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
     }
 
     /// Trusts the workspace for as long as it stays like this.
     pub fn trust(&self) -> Result<()> {
-        let bytes = serde_json::to_vec(self).or_fail(Class::Input, "cannot record trust")?;
-        state::replace(&record_file("trust", &self.workspace)?, &bytes)
+        write_record(&record_file("trust", &self.workspace)?, self)
     }
 }
 

@@ -28,14 +28,13 @@ pub struct Web {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Search {
-    /// The default is `command` if one is set, then `brave` or `tavily` if `BRAVE_API_KEY` or
-    /// `TAVILY_API_KEY` is, and else `duckduckgo`.
+    /// `duckduckgo` needs no key. Until one is chosen, no query leaves the machine.
     pub provider: Option<Engine>,
-    /// The provider's key.
+    /// The provider's key; the default is `BRAVE_API_KEY` or `TAVILY_API_KEY`.
     pub api_key: Option<Secret>,
     /// The provider's address. SearXNG needs it.
     pub base_url: Option<String>,
-    /// A program that reads `{query, count}` and prints a `{title, url, snippet}` line for each hit.
+    /// With provider `command`: a program that reads `{query, count}` and prints a `{title, url, snippet}` line for each hit.
     pub command: Vec<String>,
 }
 

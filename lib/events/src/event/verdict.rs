@@ -31,6 +31,9 @@ pub struct Verdict {
     /// The call's result, when a hook or a person gave it: then nothing runs.
     #[serde(default, skip_serializing_if = "is_default")]
     pub answer: Option<String>,
+    /// It was judged without believing the input's `turn`, so the call must not run by it either.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub detached: bool,
 }
 
 /// Ordered by strictness.

@@ -1,0 +1,115 @@
+//! Other people's tokens, which are known only by their shape.
+
+use std::{borrow::Cow, ops::Range};
+
+use memchr::memmem;
+
+use super::MARK;
+
+/// How a kind of token starts, and the fewest characters that follow.
+const PREFIXES: &[(&str, usize)] = &[
+    ("sk-", 32), // OpenAI, Anthropic, OpenRouter and others
+    ("sk_live_", 16),
+    ("rk_live_", 16),
+    ("gsk_", 32),
+    ("xai-", 40),
+    ("hf_", 30),
+    ("npm_", 36),
+    ("pypi-AgE", 32),
+    ("ghp_", 30),
+    ("gho_", 30),
+    ("ghu_", 30),
+    ("ghs_", 30),
+    ("ghr_", 30),
+    ("github_pat_", 30),
+    ("glpat-", 20),
+    ("xoxb-", 20),
+    ("xoxp-", 20),
+    ("xapp-", 20),
+    ("AKIA", 16),
+    ("ASIA", 16),
+    ("AIza", 35),
+    ("ya29.", 30),
+    ("eyJ", 10), // a JSON Web Token
+];
+
+/// `text` with [`MARK`] for each common kind of token, and for each line of a private key.
+pub fn redact_shapes(text: &str) -> Cow<'_, str> {
+    let mut found: Vec<Range<usize>> = tokens(text).chain(key_lines(text)).collect();
+    if found.is_empty() {
+        return text.into();
+    }
+    found.sort_by_key(|range| range.start);
+    let (mut redacted, mut copied) = (String::new(), 0);
+    for range in found {
+        if range.start >= copied {
+            redacted.extend([&text[copied..range.start], MARK]);
+        }
+        copied = copied.max(range.end);
+    }
+    (redacted + &text[copied..]).into()
+}
+
+fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
+    let bytes = text.as_bytes();
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let start = at + bytes[at..].iter().position(is_part)?;
+            let word_end =
+                |from: usize| from + bytes[from..].iter().take_while(|b| is_part(b)).count();
+            // A diff's minus, and the letter of an escaped line end, are not part of what follows.
+            let is_escape = start > 0 && bytes[start - 1] == b'\\' && b"nt".contains(&bytes[start]);
+            let start = start + usize::from(is_escape || bytes[start] == b'-');
+            at = word_end(start);
+            let rest = &bytes[start..];
+            let is_its = |(prefix, _): &&(&str, usize)| rest.starts_with(prefix.as_bytes());
+            let Some(&(prefix, least)) =
+                (at - start >= 4).then(|| PREFIXES.iter().find(is_its)).flatten()
+            else {
+                continue;
+            };
+            let body = start + prefix.len();
+            at = word_end(body);
+            if at - body < least || !is_random(prefix, &text[body..at]) {
+                continue;
+            }
+            if prefix == "eyJ" {
+                if !bytes[at..].starts_with(b".eyJ") {
+                    continue;
+                }
+                at = word_end(at + 1);
+                at = if bytes.get(at) == Some(&b'.') { word_end(at + 1) } else { at };
+            }
+            return Some(start..at);
+        }
+    })
+}
+
+/// Tells a token from a long name, such as `sk-learn-pipeline-and-column-transformer`.
+fn is_random(prefix: &str, body: &str) -> bool {
+    if matches!(prefix, "AKIA" | "ASIA") {
+        return body.len() == 16
+            && body.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit());
+    }
+    let is_mixed = body.contains(char::is_uppercase) && body.contains(char::is_lowercase);
+    is_mixed || body.split(['-', '_']).any(|part| part.len() >= 20)
+}
+
+/// The lines stay, so that line numbers hold. Code that only mentions the header is left alone.
+fn key_lines(text: &str) -> impl Iterator<Item = Range<usize>> {
+    const HEADER_END: &str = "PRIVATE KEY-----";
+    let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
+    let is_header =
+        |at: &usize| text[..*at].rsplit("-----").next().is_some_and(|it| it.starts_with("BEGIN"));
+    memmem::find_iter(text.as_bytes(), HEADER_END).filter(is_header).flat_map(move |at| {
+        let start = at + HEADER_END.len();
+        let body = text[start..].split("-----").next().unwrap_or_default();
+        let runs = body.split(move |c| !is_base64(c)).filter(|run| run.len() >= 40);
+        runs.map(|run| {
+            let start = run.as_ptr() as usize - text.as_ptr() as usize;
+            start..start + run.len()
+        })
+    })
+}
