@@ -2,6 +2,7 @@
 
 #![warn(missing_docs)]
 
+mod finish;
 pub mod proxy;
 pub mod retry;
 pub mod sse;
@@ -17,8 +18,14 @@ use ureq::{
     config::ConfigBuilder,
     tls::{RootCerts, TlsConfig},
     typestate::AgentScope,
+    unversioned::{
+        resolver::DefaultResolver,
+        transport::{Connector, DefaultConnector},
+    },
 };
 use url::Url;
+
+pub use finish::finish;
 
 /// Keeps connections open between requests. Making one costs nothing.
 pub struct Client {
@@ -41,7 +48,9 @@ impl Client {
         if let Some((_, agent)) = agents.iter().find(|(known, _)| *known == proxy) {
             return Ok(agent.clone());
         }
-        let agent = config(url, self.connect, self.silence)?.build().new_agent();
+        let config = config(url, self.connect, self.silence)?.build();
+        let connector = DefaultConnector::new().chain(finish::Impatient(()));
+        let agent = Agent::with_parts(config, connector, DefaultResolver::default());
         agents.push((proxy, agent.clone()));
         Ok(agent)
     }
@@ -60,9 +69,11 @@ pub fn config(
     let proxy = proxy::for_url(url).map(|(name, value)| {
         Proxy::new(&value).or_fail(Class::Config, format_args!("${name} is not a proxy's URL"))
     });
+    #[allow(deprecated, reason = "the other provider is a C build of several minutes")]
+    let crypto = rustls::crypto::ring::default_provider();
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        .unversioned_rustls_crypto_provider(Arc::new(crypto));
     Ok(Agent::config_builder()
         .proxy(proxy.transpose()?)
         .tls_config(tls.build())

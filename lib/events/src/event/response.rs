@@ -54,6 +54,16 @@ pub struct Usage {
     /// Set when the response was for the machinery: it is then no answer and no round.
     #[serde(skip_serializing_if = "is_default")]
     pub purpose: Option<String>,
+    /// The provider gave no counts, so these were estimated from sizes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub estimated: bool,
+}
+
+impl Usage {
+    /// All the prompt's tokens, cached or not.
+    pub fn prompt(&self) -> u64 {
+        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
+    }
 }
 
 /// Why a response ended.
@@ -86,6 +96,17 @@ pub struct Access {
     pub ms: u64,
     /// A hash of the body.
     pub hash: String,
+    /// The model that was asked, as `provider/model`.
+    pub model: String,
+    /// A hash of the body up to the end of its messages, to tell later whether they have changed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub prefix: String,
+    /// The fingerprint of the key, if the provider has several.
+    #[serde(skip_serializing_if = "is_default")]
+    pub key: String,
+    /// All that went into the body beside the conversation.
+    #[serde(skip_serializing_if = "is_default")]
+    pub params: Value,
 }
 
 /// A summary that stands in the context for all messages up to a point.
@@ -102,4 +123,28 @@ pub struct Compaction {
 pub struct Prune {
     /// The `seq` of the last event that it covers.
     pub through: u64,
+    /// The `seq` of the first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub from: u64,
+    /// What it takes out of them.
+    #[serde(default)]
+    pub what: Pruned,
+    /// With `results`: the bytes that are left of each, half from either end.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep: usize,
+}
+
+/// What a prune takes out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pruned {
+    /// The middle of long tool results.
+    #[default]
+    Results,
+    /// Attached files.
+    Attachments,
+    /// Signed thinking and a provider's other fields.
+    Opaque,
+    /// All that users and tools said.
+    Messages,
 }

@@ -1,0 +1,72 @@
+//! Which keys and models are resting, and whose turn it is. All of a user's processes share this.
+
+use std::{collections::BTreeMap, io::Read, os::unix::fs::FileExt, time::Duration};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tc_config::{paths, state};
+use tc_events::{Class, Failure, OrFail, Result};
+
+const VERSION: u32 = 1;
+
+/// No provider's word benches anything for longer.
+const LONGEST: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cooldowns {
+    v: u32,
+    /// By a key's fingerprint, a model's name, or both: when its rest ends, in Unix milliseconds.
+    until: BTreeMap<String, i64>,
+    /// By a provider's first key: how many sessions have taken one of its keys.
+    taken: BTreeMap<String, usize>,
+}
+
+impl Cooldowns {
+    /// Runs `change` on the shared state, under a lock.
+    ///
+    /// The file is not flushed, and is begun afresh if damaged: losing it costs one failed request.
+    pub fn with<T>(change: impl FnOnce(&mut Self) -> T) -> Result<T> {
+        let path = paths::state_dir()?.join("cooldowns.json");
+        let (mut file, mut bytes) = (state::open(&path)?, Vec::new());
+        let read = file.lock().and_then(|()| file.read_to_end(&mut bytes));
+        read.or_fail(Class::Storage, path.display())?;
+        let before: Self = serde_json::from_slice(&bytes).unwrap_or_default();
+        if before.v > VERSION {
+            let message = format!("{} was written by a newer TinyClaw", path.display());
+            return Err(Failure::new(Class::Config, message));
+        }
+        let mut after = Self { v: VERSION, ..before.clone() };
+        after.until.retain(|_, until| *until > now());
+        let result = change(&mut after);
+        if after != before {
+            let bytes = serde_json::to_vec(&after).or_fail(Class::Storage, path.display())?;
+            let written =
+                file.write_all_at(&bytes, 0).and_then(|()| file.set_len(bytes.len() as u64));
+            written.or_fail(Class::Storage, path.display())?;
+        }
+        Ok(result)
+    }
+
+    pub fn is_resting(&self, name: &str) -> bool {
+        self.until.contains_key(name)
+    }
+
+    pub fn rest(&mut self, name: &str, time: Duration) {
+        self.until.insert(name.into(), now() + time.min(LONGEST).as_millis() as i64);
+    }
+
+    pub fn wake(&mut self, name: &str) {
+        self.until.remove(name);
+    }
+
+    /// How many sessions have drawn from this pool of keys before.
+    pub fn take_turn(&mut self, pool: &str) -> usize {
+        let taken = self.taken.entry(pool.into()).or_default();
+        std::mem::replace(taken, taken.wrapping_add(1))
+    }
+}
+
+fn now() -> i64 {
+    Timestamp::now().as_millisecond()
+}

@@ -1,0 +1,3 @@
+//! Summaries.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Job {}
