@@ -1,16 +1,21 @@
 //! Where settings come from: files, the environment and `--set`, each laid over the last.
 
+mod anchor;
+
 use std::{env, fmt, path::Path};
 
+pub(crate) use anchor::anchor;
 use serde_json::{Map, Value};
 use tc_events::{Class, Failure, OrFail, Result};
 
-use crate::{Settings, input, paths, state};
+use crate::{Settings, input, paths, plugins, state};
 
 /// Carries `--config`.
 pub const CONFIG_VAR: &str = "TINYCLAW_CONFIG";
 /// Carries `--set`, one `KEY=VALUE` a line.
 pub const SET_VAR: &str = "TINYCLAW_SET";
+/// Names a folder whose copies are read in place of the user's two files: the last good ones.
+pub const PINNED_VAR: &str = "TINYCLAW_PINNED";
 
 /// The variables that stand for a setting.
 pub const VARIABLES: [(&str, &str); 9] = [
@@ -25,8 +30,10 @@ pub const VARIABLES: [(&str, &str); 9] = [
     ("TINYCLAW_PORT", "gateway.port"),
 ];
 
-/// Lists that a later layer adds to. If it replaced them, it would drop a guard unawares.
-const GUARDS: [&str; 4] = ["deny", "deniedTools", "elevatedTools", "hooks"];
+/// Lists that a later layer adds to. If it replaced them, it would drop a guard, or what a
+/// plugin brought, unawares.
+const ADDED_UP: [&str; 7] =
+    ["deny", "deniedTools", "elevatedTools", "hooks", "folders", "dirs", "enable"];
 
 /// Some settings, checked against the schema, and where they came from.
 #[derive(Clone, Debug)]
@@ -39,20 +46,30 @@ pub struct Layer {
 
 /// All the layers, weakest first. `trusted` is the workspace, if its own settings count.
 pub fn all(trusted: Option<&Path>) -> Result<Vec<Layer>> {
-    let user_file = paths::config_file()?;
-    if env::var_os(CONFIG_VAR).is_some() {
+    let own = own(trusted)?;
+    let mut layers = plugins::layers(&own, trusted)?;
+    layers.extend(own);
+    Ok(layers)
+}
+
+/// All the layers but those of plugins.
+pub fn own(trusted: Option<&Path>) -> Result<Vec<Layer>> {
+    let (user_file, pinned) = (paths::config_file()?, env::var_os(PINNED_VAR));
+    if env::var_os(CONFIG_VAR).is_some() && pinned.is_none() {
         user_file
             .metadata()
             .or_fail(Class::Config, format_args!("--config {}", user_file.display()))?;
     }
-    let workspace_file = trusted.map(|dir| dir.join(paths::WORKSPACE_DIR).join(paths::CONFIG_FILE));
     let mut layers = Vec::new();
-    for path in [paths::credentials_file()?, user_file].into_iter().chain(workspace_file) {
-        let bytes =
-            state::read(&path).map_err(|failure| Failure::new(Class::Config, failure.message))?;
-        if let Some(bytes) = bytes {
-            layers.push(Layer::parse(path.display(), &input::decode(bytes))?);
-        }
+    let files =
+        [(paths::credentials_file()?, "credentials.json5"), (user_file, paths::CONFIG_FILE)];
+    for (path, name) in files {
+        let copy = pinned.as_ref().map(|dir| Path::new(dir).join(name));
+        let dir = path.parent().unwrap_or(&path);
+        layers.extend(Layer::read(copy.as_ref().unwrap_or(&path), dir)?);
+    }
+    if let Some(workspace) = trusted {
+        layers.extend(Layer::of_workspace(workspace)?);
     }
     for (name, key) in VARIABLES {
         if let Some(text) = env::var(name).ok().filter(|text| !text.is_empty()) {
@@ -76,20 +93,44 @@ pub fn merge(layers: Vec<Layer>) -> Value {
     merged
 }
 
-fn overlay(under: &mut Value, over: Value, is_guard: bool) {
+fn overlay(under: &mut Value, over: Value, adds_up: bool) {
     match (under, over) {
         (Value::Object(under), Value::Object(over)) => {
             for (key, value) in over {
-                let is_guard = GUARDS.contains(&key.as_str());
-                overlay(under.entry(key).or_insert(Value::Null), value, is_guard);
+                let adds_up = ADDED_UP.contains(&key.as_str());
+                overlay(under.entry(key).or_insert(Value::Null), value, adds_up);
             }
         }
-        (Value::Array(under), Value::Array(over)) if is_guard => under.extend(over),
+        (Value::Array(under), Value::Array(over)) if adds_up => under.extend(over),
         (under, over) => *under = over,
     }
 }
 
 impl Layer {
+    /// The layer of a file, if there is one. Its paths are relative to `dir`.
+    fn read(path: &Path, dir: &Path) -> Result<Option<Self>> {
+        let bytes =
+            state::read(path).map_err(|failure| Failure::new(Class::Config, failure.message))?;
+        let Some(bytes) = bytes else { return Ok(None) };
+        let mut layer = Self::parse(path.display(), &input::decode(bytes))?;
+        anchor(&mut layer.value, dir);
+        Ok(Some(layer))
+    }
+
+    fn of_workspace(workspace: &Path) -> Result<Option<Self>> {
+        let path = workspace.join(paths::WORKSPACE_DIR).join(paths::CONFIG_FILE);
+        let Some(layer) = Self::read(&path, workspace)? else { return Ok(None) };
+        // Trust would not lapse when what is in such a folder changed.
+        for (section, key) in [("tools", "folders"), ("plugins", "paths")] {
+            if layer.value[section].get(key).is_some() {
+                let remedy = format!("a workspace keeps its {section} in .tinyclaw/{section}");
+                let message = format!("{}: {section}.{key}: {remedy}", path.display());
+                return Err(Failure::new(Class::Config, message));
+            }
+        }
+        Ok(Some(layer))
+    }
+
     /// The layer of a JSON5 file. A failure names the source, the key's path and the line.
     pub fn parse(source: impl fmt::Display, text: &str) -> Result<Self> {
         let is_blank =

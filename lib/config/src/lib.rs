@@ -13,6 +13,7 @@ pub mod logs;
 pub mod models;
 pub mod options;
 pub mod paths;
+pub mod plugins;
 pub mod program;
 pub mod rule;
 pub mod secrets;

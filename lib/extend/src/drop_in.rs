@@ -12,14 +12,13 @@ use std::{
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use tc_config::{Settings, blobs, paths, state};
-use tc_events::{Effect, ToolSpec};
+use tc_events::ToolSpec;
 
 use crate::{
     child::{End, Job},
     executable::{self, Launcher},
-    tools::{Catalog, Runner, Tool},
+    tools::{self, Catalog, Runner, Tool},
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
@@ -53,9 +52,9 @@ pub fn add_folder(catalog: &mut Catalog, settings: &Settings, folder: &Path) {
     };
     for (name, description) in describe_all(settings, folder, &files) {
         let path = folder.join(name);
-        let added = description.spec.and_then(|spec| {
-            catalog.add(Tool { spec, by_default: true, runner: Runner::Executable(path.clone()) })
-        });
+        let added = description
+            .spec
+            .and_then(|spec| catalog.add(Tool::extension(spec, Runner::Executable(path.clone()))));
         if let Err(cause) = added {
             catalog.warnings.push(format!("skipped the tool {}: {cause}", path.display()));
         }
@@ -84,7 +83,7 @@ fn executables(folder: &Path) -> std::io::Result<BTreeMap<String, Version>> {
     Ok(files)
 }
 
-fn version(meta: &Metadata) -> Version {
+pub(crate) fn version(meta: &Metadata) -> Version {
     (meta.ino(), meta.size(), meta.ctime(), meta.ctime_nsec())
 }
 
@@ -143,21 +142,9 @@ fn describe(launcher: &Launcher<'_>, path: &Path, version: Version, now: i64) ->
     Description { version, spec, expires }
 }
 
-/// Providers reject a whole request over one malformed tool, so none gets that far.
 fn parse(printed: &str) -> Result<ToolSpec, String> {
-    let mut spec: ToolSpec =
-        serde_json::from_str(printed.trim_start_matches('\u{feff}')).map_err(|error| {
-            format!("--describe must print {{name, description, parameters}}: {error}")
-        })?;
-    if spec.parameters.is_null() {
-        spec.parameters = json!({});
-    }
-    let not_an_object = "its `parameters` must be a JSON Schema of type object";
-    let schema = spec.parameters.as_object_mut().ok_or(not_an_object)?;
-    if *schema.entry("type").or_insert(Value::from("object")) != "object" {
-        return Err(not_an_object.into());
-    }
-    schema.entry("properties").or_insert(json!({}));
-    // It runs unconfined, so what it says of its own effects counts for nothing.
-    Ok(ToolSpec { effects: vec![Effect::External], ..spec })
+    let spec = serde_json::from_str(printed.trim_start_matches('\u{feff}')).map_err(|error| {
+        format!("--describe must print {{name, description, parameters}}: {error}")
+    })?;
+    tools::vet(spec)
 }

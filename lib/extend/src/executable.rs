@@ -32,13 +32,22 @@ impl<'a> Launcher<'a> {
         &self.secrets
     }
 
-    /// Runs `program` to its end. It is an error only if it cannot be started.
-    pub fn run(&self, program: &Path, args: &[String], job: Job<'_>) -> Result<Finished, String> {
-        let program = paths::expand_home(program);
-        let mut command = Command::new(&program);
+    /// A command for `program`, for a caller that keeps it running.
+    pub fn command(&self, program: &Path, args: &[String]) -> Command {
+        let mut command = Command::new(paths::expand_home(program));
         command.args(args).current_dir(self.workspace);
         self.secrets.withhold(&mut command);
-        child::run(command, job).map_err(|error| explain(&self.workspace.join(program), &error))
+        command
+    }
+
+    /// Why `program` could not be started, in words that name the remedy.
+    pub fn explain(&self, program: &Path, error: &io::Error) -> String {
+        explain(&self.workspace.join(paths::expand_home(program)), error)
+    }
+
+    /// Runs `program` to its end. It is an error only if it cannot be started.
+    pub fn run(&self, program: &Path, args: &[String], job: Job<'_>) -> Result<Finished, String> {
+        child::run(self.command(program, args), job).map_err(|error| self.explain(program, &error))
     }
 
     /// What `program` prints, if it succeeds.

@@ -1,12 +1,17 @@
 //! The tools that there are, and which of them a run offers.
 
-use std::{env, path::PathBuf, process::Stdio};
+use std::{
+    env,
+    path::{self, PathBuf},
+    process::Stdio,
+};
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use tc_config::{Settings, paths, program, trust::Trust};
-use tc_events::{Class, Kind, OrFail, Reader, Result, ToolSpec};
+use tc_events::{Class, Effect, Kind, OrFail, Origin, Reader, Result, ToolSpec, Via};
 
-use crate::drop_in;
+use crate::{drop_in, mcp};
 
 /// The longest name that every provider takes.
 const MAX_NAME_BYTES: usize = 64;
@@ -53,12 +58,25 @@ pub struct Tool {
     /// Whether it is offered without being named.
     #[serde(rename = "default", default = "Tool::unless_told")]
     pub by_default: bool,
+    /// The front ends in which an owner is offered it without naming it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub via: Vec<Via>,
     /// What runs its calls.
     #[serde(skip)]
     pub runner: Runner,
 }
 
 impl Tool {
+    /// An extension's tool. To install it is to want it offered.
+    pub fn extension(spec: ToolSpec, runner: Runner) -> Self {
+        Self { spec, by_default: true, via: Vec::new(), runner }
+    }
+
+    /// Whether a turn from `origin` offers it when no list names it.
+    pub fn is_usual(&self, origin: &Origin) -> bool {
+        self.by_default || !origin.guest && self.via.contains(&origin.via)
+    }
+
     fn unless_told() -> bool {
         true
     }
@@ -76,6 +94,23 @@ pub enum Runner {
     Executable(PathBuf),
 }
 
+/// An entry of `tools/PROGRAM.json`. With none of the three conditions, it must be named.
+#[derive(Deserialize)]
+struct Listed {
+    #[serde(flatten)]
+    spec: ToolSpec,
+    /// It is always offered.
+    #[serde(default)]
+    default: bool,
+    /// It is offered when one of these settings, such as `browser.enabled`, is given. The first that
+    /// is given decides, so `false` keeps it off.
+    #[serde(default)]
+    when: Vec<String>,
+    /// It is offered to owners in these front ends.
+    #[serde(default)]
+    via: Vec<Via>,
+}
+
 impl Catalog {
     /// The tools of the tool stage, which the settings may have replaced.
     pub fn load(settings: &Settings) -> Result<Self> {
@@ -90,13 +125,25 @@ impl Catalog {
     pub fn ours(settings: &Settings) -> Result<Self> {
         let mut catalog = Self::default();
         for (program, specs) in PROGRAMS {
-            catalog.add_program(program, specs)?;
+            catalog.add_program(settings, program, specs)?;
         }
         drop_in::add_folder(&mut catalog, settings, &paths::config_dir()?.join("tools"));
+        for folder in &settings.tools.folders {
+            let folder = paths::expand_home(folder);
+            match path::absolute(&folder) {
+                Ok(folder) if folder.exists() => {
+                    drop_in::add_folder(&mut catalog, settings, &folder)
+                }
+                _ => catalog
+                    .warnings
+                    .push(format!("tools.folders: there is no {}", folder.display())),
+            }
+        }
         if settings.trust == Trust::Trusted {
             let folder = settings.workspace.join(paths::WORKSPACE_DIR).join("tools");
             drop_in::add_folder(&mut catalog, settings, &folder);
         }
+        mcp::add_servers(&mut catalog, settings);
         catalog.enable(&settings.tools.enable);
         Ok(catalog)
     }
@@ -133,14 +180,12 @@ impl Catalog {
         }
     }
 
-    fn add_program(&mut self, program: &'static str, specs: &str) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Listed {
-            #[serde(flatten)]
-            spec: ToolSpec,
-            #[serde(default)]
-            default: bool,
-        }
+    fn add_program(
+        &mut self,
+        settings: &Settings,
+        program: &'static str,
+        specs: &str,
+    ) -> Result<()> {
         let runner = match program {
             STAGE => Runner::Stage,
             _ if is_installed(program) => Runner::Program(program),
@@ -148,11 +193,11 @@ impl Catalog {
         };
         let specs: Vec<Listed> = serde_json::from_str(specs)
             .or_fail(Class::Unknown, format_args!("the tools of {program}"))?;
-        self.tools.extend(specs.into_iter().map(|Listed { spec, default }| Tool {
-            spec,
-            by_default: default,
-            runner: runner.clone(),
-        }));
+        for Listed { spec, default, when, via } in specs {
+            let by_default =
+                default || when.iter().find_map(|key| switch(settings, key)) == Some(true);
+            self.tools.push(Tool { spec, by_default, via, runner: runner.clone() });
+        }
         Ok(())
     }
 
@@ -172,7 +217,34 @@ impl Catalog {
     }
 }
 
+/// An extension's spec, made fit to offer. Providers reject a whole request over one malformed tool.
+pub fn vet(mut spec: ToolSpec) -> Result<ToolSpec, String> {
+    if spec.parameters.is_null() {
+        spec.parameters = json!({});
+    }
+    let not_an_object = "its `parameters` must be a JSON Schema of type object";
+    let schema = spec.parameters.as_object_mut().ok_or(not_an_object)?;
+    if *schema.entry("type").or_insert(Value::from("object")) != "object"
+        || !schema.entry("properties").or_insert(json!({})).is_object()
+    {
+        return Err(not_an_object.into());
+    }
+    // It runs unconfined, so what it says of its own effects counts for nothing.
+    Ok(ToolSpec { effects: vec![Effect::External], ..spec })
+}
+
 fn is_installed(program: &str) -> bool {
     let on_path = |dirs| env::split_paths(&dirs).any(|dir| dir.join(program).is_file());
     program::path(program).is_absolute() || env::var_os("PATH").is_some_and(on_path)
+}
+
+/// Whether the setting `key` turns a tool on or off; nothing, if it is missing or empty.
+fn switch(settings: &Settings, key: &str) -> Option<bool> {
+    match key.split('.').fold(&settings.merged, |value, name| &value[name]) {
+        Value::Null => None,
+        Value::Bool(is_on) => Some(*is_on),
+        Value::Array(items) if items.is_empty() => None,
+        Value::Object(fields) if fields.is_empty() => None,
+        _ => Some(true),
+    }
 }

@@ -1,5 +1,7 @@
 //! Settings of hooks and tools.
 
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -45,4 +47,14 @@ pub enum Moment {
 pub struct Tools {
     /// Tools to offer beside the default ones, such as `apply_patch` or `view_image`.
     pub enable: Vec<String>,
+    /// Folders of drop-in tools, beside `tools/`.
+    pub folders: Vec<PathBuf>,
+}
+
+/// What `tinyclaw NAME` runs.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Subcommand {
+    /// The program and its first arguments.
+    pub run: Vec<String>,
 }

@@ -16,7 +16,10 @@ pub mod security;
 pub mod speech;
 pub mod web;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -50,6 +53,10 @@ pub struct Settings {
     pub memory: memory::Memory,
     /// What goes into the system prompt.
     pub prompt: prompt::Prompt,
+    /// Where skills are found.
+    pub skills: prompt::Skills,
+    /// Slash commands that programs answer, by name.
+    pub commands: BTreeMap<String, prompt::SlashCommand>,
     /// Agents with a model, a workspace, tools and memories of their own.
     pub agents: Vec<prompt::Profile>,
     /// Which agent answers which chat. The first that matches wins; else the agent is `default`.
@@ -60,6 +67,8 @@ pub struct Settings {
     pub hooks: Vec<extend::Hook>,
     /// Which tools are offered.
     pub tools: extend::Tools,
+    /// Words that `tinyclaw` hands to a program, with the arguments that follow.
+    pub subcommands: BTreeMap<String, extend::Subcommand>,
     /// Folders that bundle tools, hooks, skills and providers.
     pub plugins: plugins::Plugins,
     /// Servers whose tools are offered through the Model Context Protocol.

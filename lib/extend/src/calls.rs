@@ -1,0 +1,69 @@
+//! The stage behind `PROGRAM tool`, for tools whose result is only text.
+
+use serde::Deserialize;
+use tc_events::{
+    Class, Decision, Event, Failure, Line, OrFail, Output, Result, Stage, ToolCall, ToolResult,
+    Turn, stage,
+};
+
+/// An allowed call, with the turn that it is for. Nothing in the call can speak for that.
+pub struct Call<'a> {
+    /// The tool.
+    pub name: &'a str,
+    /// The session's name.
+    pub session: &'a str,
+    /// The turn.
+    pub turn: &'a Turn,
+    /// For warnings.
+    pub out: &'a mut Output,
+    call: &'a ToolCall,
+}
+
+impl<'a> Call<'a> {
+    /// The arguments that were judged.
+    pub fn arguments<T: Deserialize<'a>>(&self) -> Result<T> {
+        let rewritten = self.call.verdict.as_ref().and_then(|verdict| verdict.args.as_ref());
+        serde_path_to_error::deserialize(rewritten.unwrap_or(&self.call.args))
+            .or_fail(Class::Input, "bad arguments")
+    }
+}
+
+/// Replaces each allowed call to one of `names` with its result, and gives the exit code.
+pub fn serve(names: &[&str], answer: impl FnMut(Call<'_>) -> Result<String>) -> u8 {
+    stage::run(&mut Server { names, answer, session: String::new(), turn: None })
+}
+
+struct Server<'a, F> {
+    names: &'a [&'a str],
+    answer: F,
+    session: String,
+    turn: Option<Box<Turn>>,
+}
+
+impl<F: FnMut(Call<'_>) -> Result<String>> Stage for Server<'_, F> {
+    fn line(&mut self, line: Line<'_>, out: &mut Output) -> Result<()> {
+        match line.event {
+            Event::ToolCall(call) if self.names.contains(&&*call.name) && is_allowed(&call) => {
+                let (name, session) = (&call.name, &self.session);
+                let answer = match &self.turn {
+                    Some(turn) => (self.answer)(Call { name, session, turn, out, call: &call }),
+                    None => Err(Failure::new(Class::Input, "no `turn` came before the call")),
+                };
+                let (ok, output) = (answer.is_ok(), answer.unwrap_or_else(|it| it.message));
+                let ToolCall { id, name, .. } = *call;
+                let result = ToolResult { id, name, ok, output, ..ToolResult::default() };
+                out.emit(&Event::ToolResult(result));
+                return Ok(());
+            }
+            Event::Session(session) => (self.session, self.turn) = (session.id, None),
+            Event::Turn(turn) => self.turn = Some(turn),
+            _ => {}
+        }
+        out.copy(line.raw);
+        Ok(())
+    }
+}
+
+fn is_allowed(call: &ToolCall) -> bool {
+    call.verdict.as_ref().is_some_and(|verdict| verdict.decision == Decision::Allow)
+}
