@@ -31,6 +31,8 @@ use tc_config::{
 };
 use tc_extend::child::{self, Finished, Group, Hold, Job};
 
+use crate::args::Answer;
+
 /// The kernel's limit on one argument, with its closing NUL.
 const MAX_COMMAND_BYTES: usize = (128 << 10) - 1;
 
@@ -72,12 +74,7 @@ impl Shell {
     }
 
     /// What the model is told of the command: `Ok` if it exited with 0.
-    pub fn run(
-        &self,
-        script: &str,
-        timeout_s: Option<f64>,
-        leave: &[String],
-    ) -> Result<String, String> {
+    pub fn run(&self, script: &str, timeout_s: Option<f64>, leave: &Leave) -> Answer {
         if script.len() > MAX_COMMAND_BYTES {
             return Err(
                 "`command` is over the limit of 128 KiB; put it in a file, and run that".into()
@@ -86,13 +83,12 @@ impl Shell {
         let seconds = timeout_s.unwrap_or(self.settings.sandbox.timeout_seconds.get() as f64);
         let timeout = Duration::try_from_secs_f64(seconds).ok().filter(|time| !time.is_zero());
         let timeout = timeout.ok_or("`timeout_s` must be a number of seconds above 0")?;
-        let leave = Leave::parse(leave).map_err(|failure| failure.message)?;
 
         let job = Job { timeout: Some(timeout), merge: true, ..Job::default() };
         let mut finished = self
-            .execute(script, job, &leave)
+            .execute(script, job, leave)
             .map_err(|error| format!("cannot run the command: {error}"))?;
-        let text = report::describe(&finished, seconds, &leave);
+        let text = report::describe(&finished, seconds, leave);
         self.kept().background.extend(finished.leftovers.take());
         if finished.ok() { Ok(text) } else { Err(text) }
     }

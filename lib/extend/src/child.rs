@@ -128,11 +128,9 @@ impl Drop for Group {
     }
 }
 
-/// Runs `command` in a session of its own, with no terminal, and returns when it ends.
-/// If this process is signalled or killed meanwhile, the command and its children go too.
-pub fn run(mut command: Command, job: Job) -> io::Result<Finished> {
-    let hold = Hold::new()?;
-    let pipes = Pipes::attach(&mut command, &job)?;
+/// Starts `command` in a session of its own, with no terminal. When this process ends, however
+/// that happens, the command and its children get `last_word`.
+pub fn spawn(mut command: Command, last_word: Signal) -> io::Result<(Child, Group)> {
     // SAFETY: the closure makes two system calls, and touches no memory.
     unsafe {
         command.pre_exec(|| {
@@ -141,13 +139,20 @@ pub fn run(mut command: Command, job: Job) -> io::Result<Finished> {
         })
     };
     let child = command.spawn()?;
-    // It holds the child's ends of the pipes.
-    drop(command);
-
     let leader = Pid::from_raw(child.id() as i32);
     let mut group = Group { leader, is_empty: false, _lifeline: Vec::new() };
-    let last_word = if job.polite { Signal::SIGTERM } else { Signal::SIGKILL };
     group._lifeline = system::lifeline(leader, last_word)?;
+    Ok((child, group))
+}
+
+/// Runs `command` as [`spawn`] starts it, and returns when it ends.
+/// If this process is signalled meanwhile, the command and its children are stopped first.
+pub fn run(mut command: Command, job: Job) -> io::Result<Finished> {
+    let hold = Hold::new()?;
+    let pipes = Pipes::attach(&mut command, &job)?;
+    let last_word = if job.polite { Signal::SIGTERM } else { Signal::SIGKILL };
+    let (child, mut group) = spawn(command, last_word)?;
+    let leader = group.leader;
     let mut running = Running { child, pipes, exit_notice: system::exit_notice(leader) };
 
     let deadline = job.timeout.and_then(|timeout| Instant::now().checked_add(timeout));

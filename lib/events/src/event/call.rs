@@ -93,6 +93,26 @@ pub struct ToolResult {
     /// Images that the model sees with it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub attachments: Vec<Attachment>,
+    /// The session of the sub-agent that gave it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub session: Option<String>,
+    /// The rounds that the sub-agent took, which count as the turn's own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rounds: u32,
+}
+
+impl Attachment {
+    /// The media type of an image or a PDF, by its first bytes. A file's name may lie.
+    pub fn media_type_of(bytes: &[u8]) -> Option<&'static str> {
+        Some(match bytes {
+            [0x89, b'P', b'N', b'G', ..] => "image/png",
+            [0xff, 0xd8, 0xff, ..] => "image/jpeg",
+            [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => "image/gif",
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
+            [b'%', b'P', b'D', b'F', b'-', ..] => "application/pdf",
+            _ => return None,
+        })
+    }
 }
 
 /// A change that a call made to a file.

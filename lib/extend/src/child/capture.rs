@@ -30,6 +30,11 @@ impl Captured {
         self.total.div_ceil(2) > self.half as u64
     }
 
+    /// The bytes that were kept, which are all of them unless it is cut.
+    pub fn into_bytes(self) -> Vec<u8> {
+        [self.head, self.tail].concat()
+    }
+
     /// As text, cut between characters, with a mark where bytes were left out.
     pub fn text(&self) -> String {
         if !self.is_cut() {
