@@ -61,3 +61,24 @@ fn every_program_has_a_page_and_the_readme_lists_every_page() {
     let readme = fs::read_to_string(repo("README.md")).unwrap();
     pages().iter().for_each(|name| assert_has(&readme, &format!("man/{name}")));
 }
+
+/// Each is a `sh` block after `<!-- example -->`, and runs in a small repository of its own.
+#[test]
+fn the_examples_run() {
+    let mut count = 0;
+    for name in pages().iter().map(|name| format!("man/{name}")).chain(["README.md".into()]) {
+        let page = fs::read_to_string(repo(&name)).unwrap();
+        for rest in page.split("<!-- example -->\n```sh\n").skip(1) {
+            let (script, _) = rest.split_once("\n```").unwrap();
+            let home = Home::new();
+            let _provider = home.serve([say(r#"{"ok": true}"#)]);
+            home.put("app.log", "ERROR the disk is full\n");
+            home.put("tickets.csv", "id,text\n1,It is slow\n2,Where is my refund?\n");
+            home.sh("git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm first").ok();
+            let ran = home.sh(&format!("set -eo pipefail\n{script}"));
+            assert_eq!(ran.code, 0, "{name}:\n{script}\n{}", ran.stderr);
+            count += 1;
+        }
+    }
+    assert!(count >= 10, "only {count} examples were found");
+}

@@ -1,9 +1,9 @@
 //! The command line: a run, or a subcommand that another program owns.
 
-use std::{env, ffi::OsString, fmt::Write, iter};
+use std::{env, ffi::OsString, fmt::Write, iter, process::Command};
 
 use clap::{CommandFactory, FromArgMatches, Parser};
-use tc_config::Options;
+use tc_config::{Options, Secrets, Settings, paths, program::SUBCOMMANDS};
 
 /// Run an LLM agent for one turn; with no prompt at a terminal, open the REPL
 #[derive(Parser)]
@@ -24,40 +24,13 @@ pub struct Run {
 
 pub enum Request {
     Run(Box<Run>),
-    HandOver { owner: &'static str, args: Vec<OsString> },
+    HandOver {
+        owner: &'static str,
+        args: Vec<OsString>,
+    },
+    /// A subcommand that the settings add.
+    Added(Command),
 }
-
-/// Each subcommand, its owner and its job. An owner gets the subcommand's name as its first
-/// argument, unless the owner is named after it.
-const SUBCOMMANDS: &[(&str, &str, &str)] = &[
-    ("run", "tinyclaw", "Run a turn, with a prompt that may look like a command"),
-    ("resume", "tinyclaw", "Carry on a turn that was parked, interrupted or ended by a limit"),
-    (
-        "replay",
-        "tc-replay",
-        "Show a transcript, check it against today's rules, or print a request",
-    ),
-    ("undo", "tc-tool", "Put back the files that the last turn's file tools changed"),
-    ("batch", "tc-batch", "Run a turn for each record on stdin"),
-    ("sessions", "tc-replay", "List, show, search, fork, export or remove sessions"),
-    ("usage", "tc-model", "Sum tokens and cost by day, model or session"),
-    ("models", "tc-model", "List the models that are usable here, or store a key"),
-    ("providers", "tc-model", "List the providers"),
-    ("skills", "tc-dispatch", "List, show or create skills"),
-    ("memory", "tc-memory", "Add, search, list or forget memories"),
-    ("trust", "tc-policy", "Trust this workspace's own config, tools, hooks and plugins"),
-    ("approvals", "tc-policy", "List or revoke what was answered with \"always\""),
-    ("plugins", "tc-setup", "List, show or create plugins"),
-    ("serve", "tc-gateway", "Run the gateway, the chat channels and the scheduler"),
-    ("cron", "tc-cron", "Add, list, run or remove scheduled jobs"),
-    ("pair", "tc-inbox", "Approve, list or revoke the senders who may chat"),
-    ("send", "tc-channel", "Deliver stdin to a chat"),
-    ("worker", "tc-queue", "Run the records of batches from a queue"),
-    ("onboard", "tc-setup", "Find a model, prove it and write a config"),
-    ("doctor", "tc-setup", "Check the set-up, with a remedy for each fault"),
-    ("config", "tc-setup", "Show or change the settings"),
-    ("logs", "tc-setup", "Show or follow the logs"),
-];
 
 /// Exits on bad usage, `--help` and `--version`. Options that name settings are exported.
 pub fn parse() -> Request {
@@ -74,6 +47,7 @@ pub fn parse() -> Request {
             }
             return Request::HandOver { owner, args };
         }
+        None if let Some(command) = added_subcommand(&args) => return Request::Added(command),
         None => {}
     }
     let run = Run::from_words(&args).unwrap_or_else(|error| match error.use_stderr() {
@@ -104,6 +78,17 @@ fn find_subcommand(args: &[OsString]) -> Option<(usize, &'static str, &'static s
             at == 0 || Run::from_words(&args[..at]).is_ok_and(|run| run.prompt.is_none());
         is_first.then_some((at, *name, *owner))
     })
+}
+
+/// Broken settings add none, and the run that follows reports them.
+fn added_subcommand(args: &[OsString]) -> Option<Command> {
+    let (word, rest) = args.split_first()?;
+    let word = word.to_str().filter(|it| !it.starts_with('-') && !it.contains(' '))?;
+    let settings = Settings::here().ok()?;
+    let (program, first_args) = settings.subcommands.get(word)?.run.split_first()?;
+    let mut command = Command::new(paths::expand_home(program.as_ref()));
+    Secrets::gather(&settings).withhold(command.args(first_args).args(rest));
+    Some(command)
 }
 
 fn argv<T: Into<OsString> + Clone>(args: &[T]) -> impl Iterator<Item = OsString> {

@@ -22,6 +22,7 @@ use crate::cli::Request;
 fn main() -> ExitCode {
     program::main(|| match cli::parse() {
         Request::HandOver { owner, args } => exec(program::command(owner).args(args)),
+        Request::Added(mut command) => exec(&mut command),
         Request::Run(run) if run.events => resident::run(&run),
         Request::Run(run)
             if run.prompt.is_none() && !run.options.resume && io::stdin().is_terminal() =>

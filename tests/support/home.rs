@@ -10,6 +10,7 @@ use std::{
     },
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
+    sync::LazyLock,
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
@@ -29,8 +30,11 @@ pub const KEY: &str = "sk-test-7f3a9c1e5b2d4086";
 /// Generous, since it only bounds a test that has already gone wrong.
 const PATIENCE: Duration = Duration::from_secs(90);
 
+/// The programs under test. `scripts/bench` names the optimised ones.
 pub fn bin_dir() -> &'static Path {
-    Path::new(env!("CARGO_BIN_EXE_tinyclaw")).parent().unwrap()
+    static NAMED: LazyLock<Option<PathBuf>> =
+        LazyLock::new(|| std::env::var_os("TINYCLAW_BIN").map(PathBuf::from));
+    NAMED.as_deref().unwrap_or(Path::new(env!("CARGO_BIN_EXE_tinyclaw")).parent().unwrap())
 }
 
 /// A file of the repository.

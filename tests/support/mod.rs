@@ -1,8 +1,10 @@
 //! What the tests share: a scratch home that runs the built programs, and a scripted provider.
 
+pub mod bench;
 mod home;
 mod llama;
 mod provider;
+mod pty;
 mod request;
 mod server;
 mod streams;
@@ -10,5 +12,6 @@ mod streams;
 pub use home::*;
 pub use llama::*;
 pub use provider::*;
+pub use pty::*;
 pub use request::*;
 pub use server::*;

@@ -11,6 +11,7 @@ use std::{
     thread,
 };
 
+use rustls::{ServerConfig, ServerConnection, StreamOwned, pki_types::PrivateKeyDer};
 use serde_json::Value;
 
 #[derive(Clone, Debug)]
@@ -111,7 +112,27 @@ impl Server {
         Self::raw(move |stream| converse(stream, &handler))
     }
 
-    /// Gives each connection to `serve` on a thread of its own: for TLS, WebSockets or silence.
+    /// Serves `https://localhost`, and gives its self-signed certificate as PEM.
+    pub fn tls(
+        handler: impl Fn(HttpRequest) -> HttpResponse + Send + Sync + 'static,
+    ) -> (Self, String) {
+        let made = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
+        let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
+        #[allow(deprecated, reason = "the programs are built with this provider alone")]
+        let crypto = Arc::new(rustls::crypto::ring::default_provider());
+        let config =
+            ServerConfig::builder_with_provider(crypto).with_safe_default_protocol_versions();
+        let config = config.unwrap().with_no_client_auth();
+        let config = Arc::new(config.with_single_cert(vec![made.cert.der().clone()], key).unwrap());
+        let mut server = Self::raw(move |socket| {
+            let tls = ServerConnection::new(config.clone()).unwrap();
+            converse(StreamOwned::new(tls, socket), &handler);
+        });
+        server.url = format!("https://localhost:{}", server.port);
+        (server, made.cert.pem())
+    }
+
+    /// Gives each connection to `serve` on a thread of its own: for WebSockets or silence.
     pub fn raw(serve: impl Fn(TcpStream) + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();

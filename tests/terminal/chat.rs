@@ -5,7 +5,6 @@ use std::io::{BufReader, Read, Write};
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use super::pty::Pty;
 use crate::support::*;
 
 /// A provider that starts an answer, and then says no more until the client hangs up.

@@ -6,7 +6,6 @@ use std::{
     sync::{Arc, Barrier},
 };
 
-use super::pty::Pty;
 use crate::support::*;
 
 const OPTIONS: &[&str] = &["-s", "s"];

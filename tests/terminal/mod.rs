@@ -3,7 +3,6 @@
 mod chat;
 mod editing;
 mod plain;
-mod pty;
 mod snapshots;
 mod streaming;
 

@@ -4,10 +4,7 @@ use insta::assert_snapshot;
 use serde_json::json;
 use vt100::Color;
 
-use super::{
-    pty::{Pty, draw},
-    text, whole_turn,
-};
+use super::{text, whole_turn};
 use crate::support::*;
 
 /// The emulator draws joined emoji apart, so their widths are checked from the bytes below.

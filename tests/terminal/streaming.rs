@@ -4,11 +4,7 @@ use nix::sys::signal::Signal;
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::{
-    delta,
-    pty::{Pty, draw},
-    text,
-};
+use super::{delta, text};
 use crate::support::*;
 
 const PIECES: &[&str] = &[

@@ -13,6 +13,38 @@ use crate::{Settings, logs};
 /// The process id of the driver, in the stages that it starts.
 pub const DRIVER_VAR: &str = "TINYCLAW_DRIVER";
 
+/// Each subcommand of `tinyclaw`, its owner and its job. An owner gets the subcommand's name as
+/// its first argument, unless the owner is named after it.
+pub const SUBCOMMANDS: &[(&str, &str, &str)] = &[
+    ("run", "tinyclaw", "Run a turn, with a prompt that may look like a command"),
+    ("resume", "tinyclaw", "Carry on a turn that was parked, interrupted or ended by a limit"),
+    (
+        "replay",
+        "tc-replay",
+        "Show a transcript, check it against today's rules, or print a request",
+    ),
+    ("undo", "tc-tool", "Put back the files that the last turn's file tools changed"),
+    ("batch", "tc-batch", "Run a turn for each record on stdin"),
+    ("sessions", "tc-replay", "List, show, search, fork, export or remove sessions"),
+    ("usage", "tc-model", "Sum tokens and cost by day, model or session"),
+    ("models", "tc-model", "List the models that are usable here, or store a key"),
+    ("providers", "tc-model", "List the providers"),
+    ("skills", "tc-dispatch", "List, show or create skills"),
+    ("memory", "tc-memory", "Add, search, list or forget memories"),
+    ("trust", "tc-policy", "Trust this workspace's own config, tools, hooks and plugins"),
+    ("approvals", "tc-policy", "List or revoke what was answered with \"always\""),
+    ("plugins", "tc-setup", "List, show or create plugins"),
+    ("serve", "tc-gateway", "Run the gateway, the chat channels and the scheduler"),
+    ("cron", "tc-cron", "Add, list, run or remove scheduled jobs"),
+    ("pair", "tc-inbox", "Approve, list or revoke the senders who may chat"),
+    ("send", "tc-channel", "Deliver stdin to a chat"),
+    ("worker", "tc-queue", "Run the records of batches from a queue"),
+    ("onboard", "tc-setup", "Find a model, prove it and write a config"),
+    ("doctor", "tc-setup", "Check the set-up, with a remedy for each fault"),
+    ("config", "tc-setup", "Show or change the settings"),
+    ("logs", "tc-setup", "Show or follow the logs"),
+];
+
 /// The whole of a `main`: `run` gives the exit code, or a failure to print on stderr.
 pub fn main(run: impl FnOnce() -> Result<u8>) -> ExitCode {
     logs::catch_panics();

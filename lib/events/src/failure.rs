@@ -68,8 +68,10 @@ pub enum Class {
     Refusal,
     /// The answer missed its schema.
     Schema,
-    /// Rounds, cost, time, a loop, or a cut-off answer.
+    /// Rounds, time, a loop, or a cut-off answer.
     Limit,
+    /// `--max-cost` or a budget is spent.
+    Budget,
     /// Another run holds the session.
     Busy,
     /// Our own files could not be read or written.
@@ -92,7 +94,7 @@ impl Class {
             Self::Usage | Self::Config | Self::Input => exit::USAGE,
             Self::Auth | Self::Billing => exit::CREDENTIALS,
             Self::RateLimit | Self::Timeout | Self::Overload | Self::Busy => exit::LATER,
-            Self::Limit => exit::LIMIT,
+            Self::Limit | Self::Budget => exit::LIMIT,
             Self::Closed => exit::CLOSED,
             _ => exit::FAILED,
         }

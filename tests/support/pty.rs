@@ -17,7 +17,7 @@ use nix::{
 };
 use serde_json::{Value, json};
 
-use crate::support::{Home, Running, ndjson, wait_for};
+use super::{Home, Running, ndjson, wait_for};
 
 const SCROLLBACK: usize = 2000;
 

@@ -1,0 +1,73 @@
+use std::os::unix::fs::symlink;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+#[test]
+fn each_setting_is_shown_with_its_source_and_no_secret() {
+    let mut home = Home::new();
+    let acme = json!({"baseUrl": "http://acme.invalid", "apiKeys": ["short", "${MOCK_KEY}"]});
+    home.configure(json!({"agent": {"maxRounds": 7}, "models": {"providers": {"acme": acme}}}));
+    home.set_env("TINYCLAW_MODEL", "acme/big");
+    let printed = home.claw(&["config", "--json", "--set", "session.lockWaitSec=9"]).ok();
+    let row = |key| printed.events().into_iter().find(|row| row["key"] == key).unwrap();
+    assert_has(row("agent.maxRounds")["source"].as_str().unwrap(), "config.json5");
+    assert_eq!(row("agent.model")["source"], "TINYCLAW_MODEL");
+    assert_eq!(row("session.lockWaitSec")["source"], "--set");
+    assert_eq!(row("logging.level")["source"], "default");
+    assert_eq!(row("models.providers.acme.apiKeys")["value"], json!(["[REDACTED]", "${MOCK_KEY}"]));
+}
+
+#[test]
+fn set_keeps_comments_however_the_file_was_saved() {
+    let clean = "// top\n{\n  agent: {\n    model: 'a/b', // why\n  },\n}\n";
+    for text in [clean.into(), clean.replace('\n', "\r\n"), format!("\u{feff}{}", clean.trim())] {
+        let home = Home::new();
+        let path = home.put(home.state.join("config.json5"), text);
+        home.claw(&["config", "set", "agent.model", "c/d"]).ok();
+        home.claw(&["config", "set", "security.allow", "['write']"]).ok();
+        ["// top", "// why"].iter().for_each(|comment| assert_has(&home.read(&path), comment));
+        assert_eq!(home.claw(&["config", "get", "agent.model"]).ok().stdout, "c/d\n");
+        assert_has(&home.claw(&["config", "get", "security.allow"]).ok().stdout, "write");
+        home.claw(&["config", "unset", "agent.model"]).ok();
+        assert_eq!(home.claw(&["config", "get", "agent.model"]).ok().stdout, "null\n");
+    }
+}
+
+#[test]
+fn set_makes_the_file_and_writes_through_a_link() {
+    let home = Home::new();
+    home.claw(&["config", "set", "agent.maxRounds", "3"]).ok();
+    let (link, real) = (home.state.join("config.json5"), home.workspace.join("dotfile"));
+    std::fs::rename(&link, &real).unwrap();
+    symlink(&real, &link).unwrap();
+    home.claw(&["config", "set", "agent.maxRounds", "4"]).ok();
+    assert!(link.is_symlink());
+    assert_has(&home.read(real), "4");
+}
+
+#[test]
+fn a_wrong_key_a_wrong_value_or_a_secret_changes_nothing() {
+    let home = Home::new();
+    let path = home.put(home.state.join("config.json5"), "{}");
+    for (key, value, cause) in [
+        ("agent.modle", "x", "modle"),
+        ("agent.maxRounds", "many", "maxRounds"),
+        ("models.providers.acme.apiKeys", "['sk-123']", "shell history"),
+    ] {
+        assert_has(&home.claw(&["config", "set", key, value]).exits(2).stderr, cause);
+    }
+    assert_eq!(home.read(path), "{}");
+}
+
+#[cfg(feature = "schema")]
+#[test]
+fn the_schema_accepts_what_the_programs_do() {
+    let schema: Value = Home::new().claw(&["config", "schema"]).ok().stdout.parse().unwrap();
+    assert!(jsonschema::is_valid(
+        &schema,
+        &json!({"agent": {"model": "a/b"}, "budget": {"daily": 5}})
+    ));
+    assert!(!jsonschema::is_valid(&schema, &json!({"agent": {"modle": "a/b"}})));
+}
