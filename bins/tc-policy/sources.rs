@@ -58,7 +58,9 @@ impl Sources {
     pub fn gave(&self, url: &Url) -> bool {
         let mut urls = self.urls.borrow_mut();
         for text in self.unsearched.take() {
-            urls.extend(urls_in(&text).map(|url| identity(&url)));
+            urls.extend(
+                urls_in(&text).flat_map(|url| [identity(&url), identity(&without_fragment(&url))]),
+            );
         }
         urls.contains(&identity(url)) || self.parent().is_some_and(|parent| parent.gave(url))
     }
@@ -78,10 +80,16 @@ impl Sources {
     }
 }
 
-/// All that the server is sent, but for the scheme and a last slash.
+/// All of a URL, but for the scheme and a last slash.
 fn identity(url: &Url) -> String {
     let place = url[Position::BeforeUsername..Position::AfterPath].trim_end_matches('/');
-    format!("{place}?{}", url.query().unwrap_or_default())
+    format!("{place}?{}#{}", url.query().unwrap_or_default(), url.fragment().unwrap_or_default())
+}
+
+pub fn without_fragment(url: &Url) -> Url {
+    let mut url = url.clone();
+    url.set_fragment(None);
+    url
 }
 
 /// Every reading of every URL in prose or Markdown. `example.com/page` counts too.

@@ -1,6 +1,6 @@
 //! Gets a page, and follows redirects by hand so that each is judged.
 
-use tc_config::{Settings, rule::Rule, settings::web::Web};
+use tc_config::{rule::Rule, settings::web::Web};
 use tc_events::{Class, Failure, OrFail, Result};
 use ureq::{Body, http::Response};
 use url::Url;
@@ -16,12 +16,12 @@ pub struct Page {
     pub text: String,
 }
 
-/// `deny` adds to the deny rules of the settings.
-pub fn fetch(url: &str, settings: &Settings, mut deny: Vec<Rule>) -> Result<Page> {
-    let first = Url::parse(url).or_fail(Class::Usage, "expected an http:// or https:// URL")?;
-    deny.extend(settings.security.deny.iter().cloned());
-    exchange::in_time(&settings.web, move |web| {
-        let mut url = first;
+pub fn parse_url(text: &str) -> Result<Url> {
+    Url::parse(text).or_fail(Class::Usage, "expected an http:// or https:// URL")
+}
+
+pub fn fetch(mut url: Url, web: &Web, deny: Vec<Rule>) -> Result<Page> {
+    exchange::in_time(web, move |web| {
         for hop in 0..=MAX_REDIRECTS {
             url.set_fragment(None);
             let response = get(&url, web, &deny).map_err(|failure| match hop {
@@ -40,12 +40,8 @@ pub fn fetch(url: &str, settings: &Settings, mut deny: Vec<Rule>) -> Result<Page
 }
 
 fn get(url: &Url, web: &Web, deny: &[Rule]) -> Result<Response<Body>> {
-    if !matches!(url.scheme(), "http" | "https") {
-        return Err(Failure::new(Class::Input, "only http and https are fetched"));
-    }
-    if let Some(rule) = deny.iter().find(|rule| rule.names("web_fetch") && rule.covers_url(url)) {
-        return Err(Failure::new(Class::Input, format!("the rule {rule} forbids it")));
-    }
+    guard::check_scheme(url)?;
+    guard::check_rules(url, deny, &["web_fetch"])?;
     let request = guard::agent(url, web)?.get(url.as_str()).header("accept", ACCEPT);
     request.call().map_err(|error| tc_http::failure(url, error))
 }

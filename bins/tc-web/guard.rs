@@ -2,7 +2,10 @@
 
 use std::net::SocketAddr;
 
-use tc_config::settings::web::{Web, address};
+use tc_config::{
+    rule::Rule,
+    settings::web::{Web, address},
+};
 use tc_events::{Class, Failure, OrFail, Result};
 use ureq::{
     Agent,
@@ -16,6 +19,23 @@ use ureq::{
 use url::Url;
 
 use crate::exchange;
+
+pub fn check_scheme(url: &Url) -> Result<()> {
+    match url.scheme() {
+        "http" | "https" => Ok(()),
+        _ => Err(Failure::new(Class::Input, "only http and https are fetched")),
+    }
+}
+
+/// Policy saw only the first URL, so the deny rules about `tools` are asked again of each.
+pub fn check_rules(url: &Url, deny: &[Rule], tools: &[&str]) -> Result<()> {
+    let is_about_a_site =
+        |rule: &&Rule| rule.pattern.is_some() && tools.iter().any(|it| rule.names(it));
+    match deny.iter().filter(is_about_a_site).find(|rule| rule.covers_url(url)) {
+        Some(rule) => Err(Failure::new(Class::Input, format!("the rule {rule} forbids it"))),
+        None => Ok(()),
+    }
+}
 
 /// The addresses of `url`'s host, provided that all are public or the settings admit it.
 pub fn addresses(url: &Url, web: &Web) -> Result<Vec<SocketAddr>> {

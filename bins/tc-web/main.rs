@@ -1,5 +1,6 @@
 //! `tc-web`: fetches pages and searches the web, for scripts and as the web tools.
 
+mod browser;
 mod exchange;
 mod fetch;
 mod guard;
@@ -44,7 +45,7 @@ enum Command {
         #[arg(required = true)]
         query: Vec<String>,
     },
-    /// Replace each allowed web_fetch or web_search call on stdin with its result
+    /// Replace each allowed web_fetch, web_search or browser call on stdin with its result
     Tool,
 }
 
@@ -53,9 +54,10 @@ fn main() -> ExitCode {
     cli.sources.export();
     match cli.command {
         Command::Tool => program::stage_main(|| Ok(stage::run(&mut tool::Tools::default()))),
-        Command::Fetch { url } => {
-            program::main(|| print(&fetch::fetch(&url, &Settings::here()?, Vec::new())?.text))
-        }
+        Command::Fetch { url } => program::main(|| {
+            let Settings { web, security, .. } = Settings::here()?;
+            print(&fetch::fetch(fetch::parse_url(&url)?, &web, security.deny)?.text)
+        }),
         Command::Search { count, query } => program::main(|| {
             let hits = search::search(&query.join(" "), count, &Settings::here()?)?;
             print(&hits.iter().map(|hit| format!("{}\n", json!(hit))).collect::<String>())

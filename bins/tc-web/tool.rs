@@ -1,37 +1,43 @@
-//! `tc-web tool`: the stage that runs `web_fetch` and `web_search` calls.
+//! `tc-web tool`: the stage that runs `web_fetch`, `web_search` and `browser` calls.
+//!
+//! A result never repeats an argument: policy would take a URL in it for one that the web gave.
 
 use serde_json::Value;
 use tc_config::{Settings, rule::Rule};
 use tc_events::{
-    Class, Decision, Event, Line, OrFail, Output, Result, Stage, ToolCall, ToolResult, Turn,
+    Attachment, Class, Decision, Event, Failure, Line, OrFail, Output, Result, Stage, ToolCall,
+    ToolResult, Turn,
 };
 use tc_extend::untrusted;
 
-use crate::{fetch, search};
+use crate::{browser::Browser, fetch, guard, search};
 
 /// The most of a page in one result.
 const PAGE_BYTES: usize = 24_000;
 
 #[derive(Default)]
 pub struct Tools {
+    session: String,
     turn: Turn,
+    /// Started by the turn's first `open`.
+    browser: Option<Browser>,
 }
 
 impl Stage for Tools {
     fn line(&mut self, line: Line<'_>, out: &mut Output) -> Result<()> {
         match line.event {
             Event::ToolCall(call) if is_ours_and_allowed(&call) => {
-                // A failure's words are our own, and need no mark.
-                let (ok, output) = match self.run(&call) {
-                    Ok(text) => (true, untrusted::wrap(&text)),
-                    Err(failure) => (false, failure.message),
-                };
-                let ToolCall { id, name, .. } = *call;
-                let result = ToolResult { id, name, ok, output, ..ToolResult::default() };
-                out.emit(&Event::ToolResult(ToolResult { untrusted: ok, ..result }));
+                out.emit(&Event::ToolResult(self.answer(*call)));
                 return Ok(());
             }
-            Event::Turn(turn) => self.turn = *turn,
+            Event::Session(session) if session.id != self.session => {
+                *self = Self { session: session.id, ..Self::default() };
+            }
+            Event::Turn(turn) => {
+                // A turn that waited for a person finds its page as it was.
+                self.browser.take_if(|_| !turn.resumed);
+                self.turn = *turn;
+            }
             _ => {}
         }
         out.copy(line.raw);
@@ -40,32 +46,124 @@ impl Stage for Tools {
 }
 
 fn is_ours_and_allowed(call: &ToolCall) -> bool {
-    matches!(call.name.as_str(), "web_fetch" | "web_search")
+    matches!(call.name.as_str(), "web_fetch" | "web_search" | "browser")
         && call.verdict.as_ref().is_some_and(|verdict| verdict.decision == Decision::Allow)
 }
 
 impl Tools {
-    /// A result never repeats an argument: policy would take a URL in it for one that the web gave.
-    fn run(&self, call: &ToolCall) -> Result<String> {
-        let settings = Settings::load(&self.turn.workspace)?;
-        let args = call.verdict.as_ref().and_then(|it| it.args.as_ref()).unwrap_or(&call.args);
-        let text =
-            |name: &str| args[name].as_str().ok_or("expected a string").or_fail(Class::Usage, name);
-        if call.name == "web_search" {
-            let hits = search::search(text("query")?, search::DEFAULT_COUNT, &settings)?;
-            let hits: Vec<String> =
-                hits.iter().map(|it| format!("{}\n{}\n{}", it.title, it.url, it.snippet)).collect();
-            return Ok(if hits.is_empty() { "No results.".into() } else { hits.join("\n\n") });
-        }
-        let offset = match &args["offset"] {
-            Value::Null => Ok(0),
-            Value::String(number) => number.trim().parse(),
-            number => number.to_string().parse(),
+    fn answer(&mut self, call: ToolCall) -> ToolResult {
+        let ToolCall { id, name, args, verdict, .. } = call;
+        let args = Arguments(verdict.and_then(|verdict| verdict.args).unwrap_or(args));
+        let mut attachments = Vec::new();
+        let ran = Settings::load(&self.turn.workspace).and_then(|settings| match name.as_str() {
+            "web_search" => search(&args, &settings),
+            "web_fetch" => fetch(&args, &settings, self.deny(&settings)?),
+            _ => self.browse(&args, &settings, &mut attachments),
+        });
+        // A failure's words are our own, and need no mark.
+        let (ok, output) = match ran {
+            Ok(text) => (true, untrusted::wrap(&text)),
+            Err(failure) => (false, failure.message),
         };
-        let offset = offset.or_fail(Class::Usage, "offset must be a whole number")?;
-        let page = fetch::fetch(text("url")?, &settings, Rule::parse_all(&self.turn.deny)?)?;
-        let moved = page.moved_to.map(|url| format!("[Redirected to {url} ]\n"));
-        Ok(moved.unwrap_or_default() + &part(&page.text, offset))
+        ToolResult { id, name, ok, output, untrusted: ok, attachments, ..ToolResult::default() }
+    }
+
+    fn deny(&self, settings: &Settings) -> Result<Vec<Rule>> {
+        Ok([Rule::parse_all(&self.turn.deny)?, settings.security.deny.clone()].concat())
+    }
+
+    fn browse(
+        &mut self,
+        args: &Arguments,
+        settings: &Settings,
+        images: &mut Vec<Attachment>,
+    ) -> Result<String> {
+        let action = args.text("action")?;
+        if action == "open" && self.browser.is_none() {
+            guard::check_scheme(&fetch::parse_url(args.text("url")?)?)?;
+            self.browser = Some(Browser::start(settings, self.deny(settings)?)?);
+        }
+        let no_page = || Failure::new(Class::Usage, "no page is open; start with the action open");
+        let browser = self.browser.as_mut().ok_or_else(no_page)?;
+        browser.begin(settings);
+        act(browser, action, args, images).map_err(|failure| match failure.class {
+            Class::Input | Class::Usage => failure,
+            // It hangs or has died, and the next `open` starts another.
+            _ => {
+                self.browser = None;
+                Failure { message: format!("{failure}; no page is open now"), ..failure }
+            }
+        })
+    }
+}
+
+fn search(args: &Arguments, settings: &Settings) -> Result<String> {
+    let hits = search::search(args.text("query")?, search::DEFAULT_COUNT, settings)?;
+    let hits: Vec<String> =
+        hits.iter().map(|it| format!("{}\n{}\n{}", it.title, it.url, it.snippet)).collect();
+    Ok(if hits.is_empty() { "No results.".into() } else { hits.join("\n\n") })
+}
+
+fn fetch(args: &Arguments, settings: &Settings, deny: Vec<Rule>) -> Result<String> {
+    let offset = args.offset()?;
+    let page = fetch::fetch(fetch::parse_url(args.text("url")?)?, &settings.web, deny)?;
+    let moved = page.moved_to.map(|url| format!("[Redirected to {url} ]\n"));
+    Ok(moved.unwrap_or_default() + &part(&page.text, offset))
+}
+
+fn act(
+    browser: &mut Browser,
+    action: &str,
+    args: &Arguments,
+    images: &mut Vec<Attachment>,
+) -> Result<String> {
+    let offset = args.offset()?;
+    match action {
+        "open" => browser.open(&fetch::parse_url(args.text("url")?)?)?,
+        "read" => {}
+        "click" => browser.click(args.number("ref")?)?,
+        "type" => {
+            browser.fill(args.number("ref")?, &args.word("text")?)?;
+            if args.word("submit").is_ok_and(|word| word == "true") {
+                browser.press_enter()?;
+            }
+        }
+        "screenshot" => {
+            images.push(browser.screenshot()?);
+            return Ok("The screenshot is attached.".into());
+        }
+        _ => {
+            let message = "action must be open, read, click, type or screenshot";
+            return Err(Failure::new(Class::Usage, message));
+        }
+    }
+    let (text, notes) = browser.read()?;
+    Ok(notes.iter().map(|note| format!("[{note}]\n")).collect::<String>() + &part(&text, offset))
+}
+
+struct Arguments(Value);
+
+impl Arguments {
+    fn text(&self, name: &str) -> Result<&str> {
+        self.0[name].as_str().ok_or("expected a string").or_fail(Class::Usage, name)
+    }
+
+    /// Models quote numbers that should be bare, and leave bare those that should be quoted.
+    fn word(&self, name: &str) -> Result<String> {
+        match &self.0[name] {
+            bare @ (Value::Number(_) | Value::Bool(_)) => Ok(bare.to_string()),
+            _ => self.text(name).map(Into::into),
+        }
+    }
+
+    fn number(&self, name: &str) -> Result<u64> {
+        let number =
+            self.word(name).ok().and_then(|it| it.trim_matches([' ', '[', ']']).parse().ok());
+        number.ok_or("expected a whole number").or_fail(Class::Usage, name)
+    }
+
+    fn offset(&self) -> Result<usize> {
+        if self.0["offset"].is_null() { Ok(0) } else { Ok(self.number("offset")? as usize) }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The layer for URLs. `tc-web` judges again each address that a name resolves to.
 
 use super::{Opinion, leave};
-use crate::case::Case;
+use crate::{case::Case, sources};
 
 pub fn address(case: &Case) -> Option<Opinion> {
     let url = case.url.as_ref()?;
@@ -9,7 +9,9 @@ pub fn address(case: &Case) -> Option<Opinion> {
         let remedy = url.scheme().starts_with("http").then(|| "add it to web.privateHosts".into());
         return Some(Opinion { remedy, ..Opinion::deny(reason) });
     }
-    if leave::is_allowed_by_name(case) || case.context.sources.gave(url) {
+    // No server is sent the fragment, but a page's scripts can read it.
+    let told = if case.name == "web_fetch" { &sources::without_fragment(url) } else { url };
+    if leave::is_allowed_by_name(case) || case.context.sources.gave(told) {
         return None;
     }
     let site = leave::named(case, url.host_str().map(Into::into));
