@@ -2,12 +2,9 @@
 
 use tc_config::{
     Options, Settings, paths,
-    settings::prompt::{Chats, Profile},
+    settings::prompt::{Chats, DEFAULT_AGENT, Profile},
 };
-use tc_events::{Class, Failure, Origin, Result};
-
-/// The agent that answers when none is chosen. It need not be configured.
-pub const DEFAULT: &str = "default";
+use tc_events::{Class, Failure, Origin, Result, Via};
 
 /// Who answers: the settings of a workspace, and an agent if one is configured.
 #[derive(Clone, Copy)]
@@ -21,7 +18,7 @@ pub fn route(options: &Options, origin: &Origin) -> Result<(Settings, Option<Pro
     let settings = Settings::load(&options.workspace()?)?;
     let bound = settings.bindings.iter().find(|binding| matches(&binding.chats, origin));
     let id = origin.agent.as_ref().or(options.agent.as_ref()).or(bound.map(|it| &it.agent_id));
-    let agent = find(&settings, id.map(String::as_str))?;
+    let agent = settings.agent_named(id.map(String::as_str))?.cloned();
     let own_workspace =
         agent.as_ref().and_then(|agent| Some((&agent.id, agent.workspace.as_ref()?)));
     let Some((id, dir)) = own_workspace.filter(|_| options.project_dir.is_none()) else {
@@ -39,17 +36,6 @@ pub fn route(options: &Options, origin: &Origin) -> Result<(Settings, Option<Pro
     Ok((Settings::load(&workspace)?, agent))
 }
 
-/// The agent of this name, or the default one.
-pub fn find(settings: &Settings, id: Option<&str>) -> Result<Option<Profile>> {
-    let id = id.unwrap_or(DEFAULT);
-    let agent = settings.agents.iter().find(|agent| agent.id == id);
-    if agent.is_none() && id != DEFAULT {
-        let message = format!("there is no agent {id:?}: add it to the `agents` setting");
-        return Err(Failure::new(Class::Config, message));
-    }
-    Ok(agent.cloned())
-}
-
 /// The memories of a turn. `None` is the owner's own.
 pub fn memory_scope(agent: Option<&Profile>, origin: &Origin) -> Option<String> {
     if origin.guest {
@@ -65,13 +51,15 @@ pub fn memory_scope(agent: Option<&Profile>, origin: &Origin) -> Option<String> 
     agent
         .memory_scope
         .clone()
-        .or_else(|| (agent.id != DEFAULT).then(|| format!("agent:{}", agent.id)))
+        .or_else(|| (agent.id != DEFAULT_AGENT).then(|| format!("agent:{}", agent.id)))
 }
 
 /// Bindings route chats: even one that asks for nothing leaves the command line alone.
+/// A job has the agent that it was made with.
 fn matches(chats: &Chats, origin: &Origin) -> bool {
     let fits = |wanted: &Option<String>, given| wanted.is_none() || wanted == given;
     origin.channel.is_some()
+        && origin.via != Via::Cron
         && fits(&chats.channel, &origin.channel)
         && fits(&chats.account_id, &origin.account)
         && fits(&chats.peer, &origin.peer)

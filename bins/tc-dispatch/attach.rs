@@ -3,29 +3,45 @@
 use std::{fs::File, io::Read, path::Path};
 
 use serde_json::Value;
-use tc_config::{blobs, input};
+use tc_config::{blobs, input, program, settings::speech};
 use tc_events::{Attachment, Class, Failure, OrFail, Result};
 
-use crate::documents;
+use crate::{documents, sibling};
 
 /// More than any provider takes in one request.
 const MAX_FILE_BYTES: u64 = 32 << 20;
 
-/// Puts a file in the blob store. Its bytes tell its type; its name may lie.
-pub fn attachment(path: &Path) -> Result<Attachment> {
+const TEXT: &str = "text/plain";
+
+/// Puts a file in the blob store; of a recording, its words. Its bytes tell its type.
+pub fn attachment(path: &Path, workspace: &Path) -> Result<Attachment> {
     let refuse =
-        |cause| Failure::new(Class::Input, format!("--attach {}: {cause}", path.display()));
+        |cause: &str| Failure::new(Class::Input, format!("--attach {}: {cause}", path.display()));
+    let mut name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let bytes = read("--attach", path)?;
-    let (media_type, bytes) = match media_type(&bytes) {
+    let (media_type, bytes) = match Attachment::media_type_of(&bytes) {
         Some(media_type) => (media_type, bytes),
         None if bytes.is_empty() => return Err(refuse("it is empty")),
-        None => ("text/plain", input::decode(bytes).into_bytes()),
+        None if speech::audio_extension(&bytes).is_some() => {
+            name += " (transcript)";
+            let words = transcribe(&bytes, workspace);
+            (TEXT, words.map_err(|it| Failure { exit: it.exit, ..refuse(&it.message) })?.into())
+        }
+        None => (TEXT, input::decode(bytes).into_bytes()),
     };
-    if media_type == "text/plain" && bytes.contains(&0) {
-        return Err(refuse("it is not text, a PDF, or a PNG, JPEG, GIF or WebP image"));
+    if media_type == TEXT && bytes.contains(&0) {
+        return Err(refuse(
+            "it is not text, a PDF, a recording, or a PNG, JPEG, GIF or WebP image",
+        ));
     }
-    let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     Ok(Attachment { name, media_type: media_type.into(), blob: blobs::put(&bytes)? })
+}
+
+fn transcribe(audio: &[u8], workspace: &Path) -> Result<String> {
+    let mut command = program::command("tc-speech");
+    command.args(["transcribe", "-"]).current_dir(workspace);
+    let words = sibling::output(command, audio)?;
+    Ok(if words.trim().is_empty() { "(No words were heard.)".into() } else { words.trim().into() })
 }
 
 /// The JSON Schema in a file.
@@ -55,15 +71,4 @@ fn read(option: &str, path: &Path) -> Result<Vec<u8>> {
         return Err(Failure::new(Class::Input, message));
     }
     Ok(bytes)
-}
-
-fn media_type(bytes: &[u8]) -> Option<&'static str> {
-    Some(match bytes {
-        [0x89, b'P', b'N', b'G', ..] => "image/png",
-        [0xff, 0xd8, 0xff, ..] => "image/jpeg",
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => "image/gif",
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
-        [b'%', b'P', b'D', b'F', b'-', ..] => "application/pdf",
-        _ => return None,
-    })
 }

@@ -14,6 +14,7 @@ mod recall;
 mod request;
 mod resume;
 mod sessions;
+mod sibling;
 mod skills;
 
 use std::{
@@ -92,9 +93,9 @@ fn main() -> ExitCode {
             Subcommand::Commands(place) => {
                 program::main(|| print(&commands::as_json(&place.settings()?)?))
             }
-            Subcommand::Tool => {
-                program::stage_main(|| Ok(stage::run(&mut skills::tool::Invoke::default())))
-            }
+            Subcommand::Tool => program::stage_main(|| {
+                Ok(tc_extend::calls::serve(&[skills::TOOL], skills::tool::answer))
+            }),
         };
     }
     let cli = Cli::parse();

@@ -39,6 +39,8 @@ pub enum Intent {
     Directives(Vec<String>),
     /// A command, with its argument.
     Command(&'static Command, String),
+    /// A command of the settings, by its name, with its argument.
+    Program(String, String),
 }
 
 impl Message {
@@ -74,6 +76,9 @@ impl Message {
             None if argument.is_empty() && directives::ALL.iter().any(|known| known.0 == name) => {
                 Err(directives::usage(name))
             }
+            None if request.settings.commands.contains_key(name) => {
+                Ok(Intent::Program(name.into(), argument.into()))
+            }
             None => Ok(Intent::Prompt),
         }
     }
@@ -81,7 +86,9 @@ impl Message {
     /// Puts a skill's instructions in the place of `/NAME ARGUMENTS`.
     pub fn expand(&mut self, request: &Request, skills: &Skills) -> Result<()> {
         let Some((name, arguments)) = slash(&self.text) else { return Ok(()) };
-        if let Some(skill) = skills.find(name)? {
+        // A job that a model made must not start what only the user may.
+        let is_by_model = request.inbound.origin.parent.is_some();
+        if let Some(skill) = skills.find(name)?.filter(|skill| skill.for_model || !is_by_model) {
             self.wished_model = skill.model.clone();
             self.text = skill.instructions(arguments);
             return Ok(());
@@ -117,15 +124,8 @@ impl Message {
                 format!("a hook stopped the message: {reason}"),
             ));
         }
-        match reply.transform.remove("text") {
-            Some(Value::String(text)) => self.text = text,
-            Some(other) => {
-                return Err(Failure::new(
-                    Class::Config,
-                    format!("a hook gave {other} as `text`, which must be a string"),
-                ));
-            }
-            None => {}
+        if let Some(Value::String(text)) = reply.transform.remove("text") {
+            self.text = text;
         }
         self.notes.extend(reply.inject);
         self.warnings.extend(reply.warnings);

@@ -62,7 +62,7 @@ pub fn names(tools: &[ToolSpec]) -> Vec<String> {
 
 fn is_usual(tool: &Tool, turn: &Turn) -> bool {
     let person_is_there = turn.on_confirm == OnConfirm::Ask || turn.origin.via == Via::Chat;
-    tool.by_default || asks(tool) && person_is_there
+    tool.is_usual(&turn.origin) || asks(tool) && person_is_there
 }
 
 fn asks(tool: &Tool) -> bool {

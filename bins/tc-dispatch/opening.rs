@@ -63,6 +63,9 @@ pub fn events(mut request: Request) -> Result<Vec<Event>> {
     message.hook(&request, Moment::MessageInbound, None)?;
     let outcome = match message.read(&request)? {
         Intent::Prompt => None,
+        Intent::Program(name, argument) => {
+            Some(commands::run_program(&request, &message, &name, &argument)?)
+        }
         Intent::Directives(changes) => Some(commands::Outcome::changed(&request, &changes)?),
         Intent::Command(command, argument) => Some(command.run(&request, &message, &argument)?),
     };
@@ -175,7 +178,11 @@ pub fn warnings(messages: Vec<String>) -> impl Iterator<Item = Event> {
 
 /// `text` is what the model is to read. The input is moved out of the request, as it may be large.
 fn user(request: &mut Request, mut text: String) -> Result<User> {
-    let attachments = request.options.attach.iter().map(|path| attach::attachment(path));
+    let attachments = request
+        .options
+        .attach
+        .iter()
+        .map(|path| attach::attachment(path, &request.settings.workspace));
     let attachments = attachments.collect::<Result<_>>()?;
     let mut input = request.inbound.input.take();
     if request.inbound.origin.guest {

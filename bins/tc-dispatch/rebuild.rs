@@ -4,11 +4,7 @@ use tc_config::Settings;
 use tc_events::{Event, Line, Output, Result, Stage, Turn};
 use tc_extend::tools::Catalog;
 
-use crate::{
-    agents::{self, Responder},
-    opening::Setup,
-    prompt::Text,
-};
+use crate::{agents::Responder, opening::Setup, prompt::Text};
 
 #[derive(Default)]
 pub struct Rebuild {
@@ -40,8 +36,8 @@ impl Stage for Rebuild {
         };
         let texts = recipe.quotes.iter().map(|quote| Text::quoted(quote, &self.system)).collect();
         let settings = Settings::load(&turn.workspace)?;
-        let agent = agents::find(&settings, turn.origin.agent.as_deref())?;
-        let responder = Responder { settings: &settings, agent: agent.as_ref() };
+        let agent = settings.agent_named(turn.origin.agent.as_deref())?;
+        let responder = Responder { settings: &settings, agent };
         let setup = Setup::complete(*turn, texts, &Catalog::load(&settings)?, responder)?;
         setup.into_events().iter().for_each(|event| out.emit(event));
         Ok(())

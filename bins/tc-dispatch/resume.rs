@@ -8,7 +8,7 @@ use tc_events::{
 use tc_extend::tools::Catalog;
 
 use crate::{
-    agents::{self, Responder},
+    agents::Responder,
     attach, directives, offer,
     prompt::{self, Text},
     request::{Request, misuse},
@@ -113,9 +113,8 @@ fn replace_standing(turn: &mut Turn, request: &Request, settings: &Settings) -> 
     }
     if options.tools.is_some() {
         turn.recipe.get_or_insert_default().tools.clone_from(&options.tools);
-        let agent = agents::find(&request.settings, turn.origin.agent.as_deref())?;
-        let tools =
-            offer::tools(&catalog, Responder { settings, agent: agent.as_ref() }, turn, false)?;
+        let agent = request.settings.agent_named(turn.origin.agent.as_deref())?;
+        let tools = offer::tools(&catalog, Responder { settings, agent }, turn, false)?;
         turn.tools = offer::names(&tools);
         events.push(Event::Tools(Tools { tools }));
     }

@@ -21,7 +21,7 @@ use std::{
 
 use clap::Parser;
 use tc_config::{Settings, program};
-use tc_events::{Class, Failure, OrFail, Output, Result, stage, text};
+use tc_events::{Class, Failure, OrFail, Output, Result, text};
 
 use crate::{
     cli::{Add, Cli, Command, Forget},
@@ -36,7 +36,9 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     cli.sources.export();
     match cli.command {
-        Some(Command::Tool) => program::stage_main(|| Ok(stage::run(&mut tool::Tools::default()))),
+        Some(Command::Tool) => {
+            program::stage_main(|| Ok(tc_extend::calls::serve(&tool::NAMES, tool::answer)))
+        }
         _ => program::main(|| {
             let mut memory = Memory::open(Settings::here()?, cli.scope.clone())?;
             let mut out = Output::default();

@@ -117,7 +117,9 @@ impl Memory {
         let limit = limit.unwrap_or(self.settings.memory.max_results);
         let vector_weight = self.settings.memory.vector_weight;
         let search = Search { text, limit, tags, cosines, vector_weight };
-        let today = || self.zone().unwrap_or(TimeZone::UTC).to_datetime(Timestamp::now()).date();
+        let today = || {
+            self.settings.agent.zone().unwrap_or(TimeZone::UTC).to_datetime(Timestamp::now()).date()
+        };
         self.read(|scope| search.run(scope, today))
     }
 
@@ -142,14 +144,10 @@ impl Memory {
 
     /// A moment as `at` has it: by the user's clock.
     pub fn written(&self, moment: Timestamp) -> Result<String> {
-        Ok(format!("{:.0}", moment.display_with_offset(self.zone()?.to_offset(moment))))
-    }
-
-    fn zone(&self) -> Result<TimeZone> {
-        match &self.settings.agent.timezone {
-            Some(name) => TimeZone::get(name).or_fail(Class::Config, "agent.timezone"),
-            None => Ok(TimeZone::system()),
-        }
+        Ok(format!(
+            "{:.0}",
+            moment.display_with_offset(self.settings.agent.zone()?.to_offset(moment))
+        ))
     }
 
     fn cosines(&mut self, text: &str) -> Result<Vec<(Place, f32)>> {

@@ -2,21 +2,15 @@
 
 use serde::Deserialize;
 use tc_config::Settings;
-use tc_events::{
-    Class, Decision, Event, Failure, Line, OrFail, Output, Result, Stage, ToolCall, ToolResult,
-    Turn,
-};
+use tc_events::Result;
+use tc_extend::calls::Call;
 
 use crate::memory::Memory;
 
 /// How much of one memory the model is shown: all of an indexed piece of the default size.
 const SHOWN_BYTES: usize = 4000;
 
-#[derive(Default)]
-pub struct Tools {
-    /// Says whose memories a call is for. Nothing in a call can.
-    turn: Option<Box<Turn>>,
-}
+pub const NAMES: [&str; 2] = ["memory_store", "memory_search"];
 
 #[derive(Deserialize)]
 struct Store {
@@ -29,53 +23,16 @@ struct Search {
     query: String,
 }
 
-impl Stage for Tools {
-    fn line(&mut self, line: Line<'_>, out: &mut Output) -> Result<()> {
-        match line.event {
-            Event::ToolCall(call) if is_ours(&call) => {
-                let answer = self.answer(&call, out);
-                let (ok, output) =
-                    (answer.is_ok(), answer.unwrap_or_else(|failure| failure.message));
-                let ToolCall { id, name, .. } = *call;
-                out.emit(&Event::ToolResult(ToolResult {
-                    id,
-                    name,
-                    ok,
-                    output,
-                    ..Default::default()
-                }));
-                return Ok(());
-            }
-            Event::Session(_) => self.turn = None,
-            Event::Turn(turn) => self.turn = Some(turn),
-            _ => {}
-        }
-        out.copy(line.raw);
-        Ok(())
-    }
-}
-
-impl Tools {
-    fn answer(&self, call: &ToolCall, out: &mut Output) -> Result<String> {
-        let no_turn = || Failure::new(Class::Input, "no `turn` has said whose memories to use");
-        let turn = self.turn.as_ref().ok_or_else(no_turn)?;
-        let mut memory = Memory::open(Settings::load(&turn.workspace)?, turn.memory_scope.clone())?;
-        let answer = match call.name.as_str() {
-            "memory_store" => store(&mut memory, arguments(call)?),
-            _ => search(&mut memory, arguments(call)?),
-        };
-        memory.notes.into_iter().for_each(|note| out.warn(note));
-        answer
-    }
-}
-
-fn is_ours(call: &ToolCall) -> bool {
-    matches!(call.name.as_str(), "memory_store" | "memory_search")
-        && call.verdict.as_ref().is_some_and(|verdict| verdict.decision == Decision::Allow)
-}
-
-fn arguments<'a, T: Deserialize<'a>>(call: &'a ToolCall) -> Result<T> {
-    serde_path_to_error::deserialize(&call.args).or_fail(Class::Input, "bad arguments")
+/// The turn says whose memories a call is for. Nothing in the call can.
+pub fn answer(call: Call<'_>) -> Result<String> {
+    let settings = Settings::load(&call.turn.workspace)?;
+    let mut memory = Memory::open(settings, call.turn.memory_scope.clone())?;
+    let answer = match call.name {
+        "memory_store" => store(&mut memory, call.arguments()?),
+        _ => search(&mut memory, call.arguments()?),
+    };
+    memory.notes.into_iter().for_each(|note| call.out.warn(note));
+    answer
 }
 
 fn store(memory: &mut Memory, Store { text, replaces }: Store) -> Result<String> {

@@ -1,11 +1,15 @@
 //! Slash commands. Each is answered here, with an `outbound` and no `user`.
 
 mod actions;
+mod program;
 mod reports;
 
 use serde_json::json;
 use tc_config::Settings;
 use tc_events::{Directives, Event, Outbound, Result, Turn};
+use tc_extend::hooks::{self, Moment};
+
+pub use program::run as run_program;
 
 use crate::{
     directives,
@@ -79,17 +83,20 @@ pub fn as_json(settings: &Settings) -> Result<String> {
             json!({"name": name, "hint": hint, "description": description, "kind": kind})
         )
     };
-    let commands =
-        listed(false).map(|(name, hint, description)| line("command", name, hint, description));
-    let skills =
-        Skills::load(settings)?.all().into_iter().filter(|skill| !is_reserved(&skill.name));
+    let commands = listed(false)
+        .chain(program::listed(settings))
+        .map(|(name, hint, description)| line("command", name, hint, description));
+    let skills = Skills::load(settings)?
+        .all()
+        .into_iter()
+        .filter(|skill| !is_reserved(&skill.name) && !settings.commands.contains_key(&skill.name));
     Ok(commands
         .chain(skills.map(|it| line("skill", &it.name, &it.hint, &it.description)))
         .collect())
 }
 
 /// The name, the hint and the description of each command and directive.
-fn listed(for_guest: bool) -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
+fn listed<'a>(for_guest: bool) -> impl Iterator<Item = (&'a str, &'a str, &'a str)> {
     let commands = ALL.iter().filter(move |command| command.is_contained || !for_guest);
     let commands = commands.map(|command| (command.name, command.hint, command.description));
     commands.chain(directives::ALL.into_iter().filter(|(name, ..)| find(name).is_none()))
@@ -150,7 +157,10 @@ impl Outcome {
         let mut compact = None;
         match self.effect {
             Effect::New(name) => {
-                (message.session, message.directives) = (name, Directives::default())
+                let ended = || json!({"session": message.session, "reason": "new"});
+                let reply = hooks::fire(&request.settings, Moment::SessionEnd, ended);
+                message.warnings.extend(reply.warnings);
+                (message.session, message.directives) = (name, Directives::default());
             }
             Effect::Compact(instruction) => compact = Some(instruction),
             Effect::None | Effect::Directives => {}

@@ -14,6 +14,12 @@ pub fn help(Call { request, .. }: Call<'_>) -> Result<Outcome> {
     let origin = &request.inbound.origin;
     let mut lines: Vec<_> =
         listed(origin.guest).map(|(name, hint, what)| item(name, hint, what)).collect();
+    if !origin.guest {
+        lines.extend(
+            super::program::listed(&request.settings)
+                .map(|(name, hint, what)| item(name, hint, what)),
+        );
+    }
     if request.may_use_skills() {
         lines.push(item("SKILL", "[ARGUMENTS]", "Use a skill"));
     }

@@ -2,13 +2,16 @@
 
 use std::{fs, io, os::unix::fs::MetadataExt, path::Path};
 
-use jiff::{Timestamp, tz::TimeZone};
-use tc_config::{Settings, paths, settings::prompt::Persona};
-use tc_events::{Class, OrFail, Origin, Result, Via};
+use jiff::Timestamp;
+use tc_config::{
+    Settings, paths,
+    settings::prompt::{DEFAULT_AGENT, Persona},
+};
+use tc_events::{Origin, Result, Via};
 
 use super::{Text, budget};
 use crate::{
-    agents::{self, Responder},
+    agents::Responder,
     documents,
     request::is_conversation,
     skills::{self, Skills},
@@ -96,7 +99,7 @@ fn has_persona(Responder { settings, agent }: Responder<'_>, origin: &Origin) ->
         Persona::Always => origin.via != Via::Task,
         Persona::Never => false,
     };
-    is_wanted && agent.is_none_or(|agent| agent.id == agents::DEFAULT)
+    is_wanted && agent.is_none_or(|agent| agent.id == DEFAULT_AGENT)
 }
 
 fn may_show(name: &str, origin: &Origin) -> bool {
@@ -108,11 +111,7 @@ fn may_show(name: &str, origin: &Origin) -> bool {
 
 /// Today's note and yesterday's.
 fn note_names(settings: &Settings) -> Result<[String; 2]> {
-    let zone = match &settings.agent.timezone {
-        Some(name) => TimeZone::get(name).or_fail(Class::Config, "agent.timezone")?,
-        None => TimeZone::system(),
-    };
-    let today = Timestamp::now().to_zoned_datetime(zone).date();
+    let today = Timestamp::now().to_zoned_datetime(settings.agent.zone()?).date();
     Ok([today, today.yesterday().unwrap_or(today)].map(|date| format!("{NOTES}/{date}.md")))
 }
 

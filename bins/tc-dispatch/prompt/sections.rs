@@ -14,6 +14,8 @@ const RESTRAINT: &str =
 const TOOLS: &str =
     "Check facts with your tools. Read a file before changing it; prefer small edits.";
 const SCRIPT: &str = "A program may read your answer: give only the result.";
+const JOB: &str = "This is a scheduled job, and its time is now. Your answer is delivered to the user \
+                   as it stands; nobody is there to answer a question.";
 const TASK: &str = "You are a sub-agent. Your last message is all that the agent who asked will see, \
                     so put the whole result in it.";
 const CHAT: &str = "Write as in a chat: short messages, and no tables.";
@@ -62,7 +64,8 @@ pub fn all(responder: Responder<'_>, turn: &Turn) -> Vec<(&'static str, String)>
         ("group", when(origin.group, GROUP)),
         ("guest", when(origin.guest, GUEST)),
         ("commands", when(talks && !origin.guest, COMMANDS)),
-        ("script", when(matches!(origin.via, Via::Script | Via::Cron | Via::Batch), SCRIPT)),
+        ("script", when(matches!(origin.via, Via::Script | Via::Batch), SCRIPT)),
+        ("job", when(origin.via == Via::Cron, JOB)),
         ("sub-agent", when(origin.via == Via::Task, TASK)),
     ]);
     sections.into_iter().filter_map(|(name, text)| Some((name, text?))).collect()

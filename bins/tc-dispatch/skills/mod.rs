@@ -59,7 +59,8 @@ impl Skills {
     pub fn load(settings: &Settings) -> Result<Self> {
         let (mut skills, workspace) = (Self::default(), &settings.workspace);
         let shared = paths::home().map(|home| home.join(".agents/skills"));
-        let own: Vec<_> = shared.into_iter().chain([own_dir()?]).collect();
+        let more = settings.skills.dirs.iter().map(|dir| paths::expand_home(dir));
+        let own: Vec<_> = shared.into_iter().chain([own_dir()?]).chain(more).collect();
         let of_workspace =
             ["skills", ".agents/skills", ".tinyclaw/skills"].map(|dir| workspace.join(dir));
         for dir in of_workspace.iter().filter(|dir| !own.contains(dir)) {

@@ -183,7 +183,8 @@ fn on_confirm() -> impl TypedValueParser<Value = OnConfirm> {
     })
 }
 
-fn positive(text: &str) -> Result<f64, &'static str> {
+/// Parses a number above 0 for clap.
+pub fn positive(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|n: &f64| n.is_finite() && *n > 0.0).ok_or("expected a number above 0")
 }
 

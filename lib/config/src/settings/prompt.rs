@@ -4,6 +4,12 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tc_events::{Class, Failure, Result};
+
+use super::Settings;
+
+/// The agent that answers when none is chosen. It need not be configured.
+pub const DEFAULT_AGENT: &str = "default";
 
 /// What goes into the system prompt.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -55,6 +61,19 @@ pub struct Profile {
     pub memory_scope: Option<String>,
 }
 
+impl Settings {
+    /// The agent of this name, or the default one if that is configured.
+    pub fn agent_named(&self, id: Option<&str>) -> Result<Option<&Profile>> {
+        let id = id.unwrap_or(DEFAULT_AGENT);
+        let agent = self.agents.iter().find(|agent| agent.id == id);
+        if agent.is_none() && id != DEFAULT_AGENT {
+            let message = format!("there is no agent {id:?}: add it to the `agents` setting");
+            return Err(Failure::new(Class::Config, message));
+        }
+        Ok(agent)
+    }
+}
+
 /// Gives some chats to an agent.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -86,4 +105,27 @@ pub struct Guests {
     pub directives: bool,
     /// Whether they may approve the calls of their own turns. If not, such a call is refused.
     pub approvals: bool,
+}
+
+/// Where skills are found.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Skills {
+    /// More folders of skills, searched after the workspace's and the user's own.
+    pub dirs: Vec<PathBuf>,
+}
+
+/// A slash command that a program answers. Only an owner can use it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct SlashCommand {
+    /// A program and its arguments. It gets `{command, text, session, origin}` on stdin, where
+    /// `text` is what follows the name, and what it prints is the reply.
+    pub run: Vec<String>,
+    /// What `/help` says of it.
+    #[serde(default)]
+    pub description: String,
+    /// How its argument is written.
+    #[serde(default)]
+    pub hint: String,
 }

@@ -1,0 +1,137 @@
+//! What became of a job at one of its times, and telling its chat.
+
+use std::{io::Write, process::Stdio};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tc_config::{Settings, input, program};
+use tc_events::{Class, Failure, OrFail, Origin, Outcome, Result, is_default};
+
+use crate::{
+    job::{self, Attempt, Job},
+    schedule::Kind,
+};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Run {
+    pub job: String,
+    pub name: String,
+    pub due: Timestamp,
+    pub started: Timestamp,
+    pub ended: Timestamp,
+    pub status: Status,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exit: Option<u8>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub session: Option<String>,
+    /// The answer, or what went wrong.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub text: Option<String>,
+    /// Whether a chat got the text, if one was to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub delivered: Option<bool>,
+    /// The session in which the agent made the job.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parent: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// No scheduler ran near its time.
+    Missed,
+    /// Its last run had not ended.
+    Skipped,
+    #[serde(untagged)]
+    Ran(Outcome),
+}
+
+impl Run {
+    /// A time at which the job did not start, and why.
+    pub fn passed_over(
+        job: &Job,
+        due: Timestamp,
+        now: Timestamp,
+        status: Status,
+        why: &str,
+    ) -> Self {
+        Self {
+            job: job.id.clone(),
+            name: job.name.clone(),
+            due,
+            started: now,
+            ended: now,
+            status,
+            exit: None,
+            session: None,
+            text: Some(trouble(job, why)),
+            delivered: None,
+            parent: job.origin.parent.clone(),
+        }
+    }
+
+    pub fn ended(
+        job: &Job,
+        attempt: Attempt,
+        now: Timestamp,
+        exit: u8,
+        text: Option<String>,
+    ) -> Self {
+        let status = Status::Ran(tc_events::Done::new(exit).status);
+        Self {
+            started: attempt.started,
+            exit: Some(exit),
+            session: Some(attempt.session),
+            text: text.map(|text| if exit == 0 { text } else { trouble(job, &text) }),
+            ..Self::passed_over(job, attempt.due, now, status, "")
+        }
+    }
+
+    pub fn is_ok(&self) -> bool {
+        self.exit == Some(0)
+    }
+
+    /// Sends its text to the chat that should hear of it, if there is one.
+    pub fn deliver(&mut self, job: &Job, settings: &Settings) -> Result<()> {
+        // A job that repeats will run again, and a note at night would help nobody.
+        let is_news = self.exit.is_some() || job.kind == Kind::At;
+        let Some(text) = self.text.as_deref().filter(|_| is_news) else { return Ok(()) };
+        let sent = match (job.to(), &settings.cron.notify) {
+            (Some(_), _) => send(&job.origin, text),
+            (None, Some(target)) if !self.is_ok() => {
+                job::chat(target).and_then(|to| send(&to, text))
+            }
+            _ => return Ok(()),
+        };
+        self.delivered = Some(sent.is_ok());
+        sent.or_fail(Class::Unknown, format_args!("job {} could not reach its chat", job.id))
+    }
+}
+
+/// A job for one time will not come again, so its prompt is the reminder.
+fn trouble(job: &Job, what: &str) -> String {
+    let mut text = format!("The job {} ({}) {what}", job.id, job.name);
+    if job.kind == Kind::At && job.prompt != job.name {
+        text += &format!("\nIts prompt was: {}", job.prompt);
+    }
+    text
+}
+
+fn send(to: &Origin, text: &str) -> Result<()> {
+    let mut send = program::command("tc-channel");
+    send.arg("send");
+    send.args(to.thread.iter().map(|thread| format!("--thread={thread}")));
+    let [channel, peer] = [&to.channel, &to.peer].map(|part| part.as_deref().unwrap_or_default());
+    send.args(["--", &format!("{channel}:{peer}")]);
+    send.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut child = send.spawn().map_err(|error| program::cannot_start(&send, &error))?;
+    if let Some(mut stdin) = child.stdin.take() {
+        // If it stops reading, its own words say more than this error would.
+        let _ = stdin.write_all(text.as_bytes());
+    }
+    let output = child.wait_with_output().or_fail(Class::Stage, "tc-channel")?;
+    match output.status.success() {
+        true => Ok(()),
+        false => Err(Failure::new(Class::Unknown, input::decode(output.stderr).trim())),
+    }
+}

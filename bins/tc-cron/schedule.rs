@@ -1,0 +1,120 @@
+//! When a job is due.
+
+use croner::{
+    Cron,
+    parser::{CronParser, FixedTimeRule, Seconds, Year},
+};
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, civil, tz::TimeZone};
+use serde::{Deserialize, Serialize};
+use tc_events::{Class, Failure, Result};
+
+const FORMS: &str = "write a cron expression (\"0 9 * * 1-5\"), an interval (\"every 2h\") or one \
+                     time (\"in 20m\", \"17:30\", \"2031-04-09 17:30\")";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Cron,
+    Every,
+    At,
+}
+
+pub enum Schedule {
+    Cron(Box<Cron>, TimeZone),
+    /// So many seconds apart, counted from a start.
+    Every(i64, Timestamp),
+    At(Timestamp),
+}
+
+impl Kind {
+    /// What a schedule looks like.
+    pub fn of(text: &str) -> Self {
+        let text = text.trim().to_lowercase();
+        if text.starts_with(['+']) || text.starts_with("in ") || text.starts_with("at ") {
+            Self::At
+        } else if text.starts_with("every ") || seconds(&text).is_ok() && !text.contains(':') {
+            Self::Every
+        } else if text.starts_with('@') || text.contains('*') || text.split_whitespace().count() > 3
+        {
+            Self::Cron
+        } else {
+            Self::At
+        }
+    }
+}
+
+impl Schedule {
+    /// Intervals, and times such as `in 20m`, count from `start`.
+    pub fn parse(kind: Kind, text: &str, start: Timestamp, zone: &TimeZone) -> Result<Self> {
+        let text = text.trim();
+        let parsed = match kind {
+            Kind::Cron => expression(text).map(|cron| Self::Cron(cron.into(), zone.clone())),
+            Kind::Every => seconds(without(text, "every ")).map(|step| Self::Every(step, start)),
+            Kind::At => moment(without(text, "at "), start, zone).map(Self::At),
+        };
+        parsed.map_err(|cause| {
+            Failure::new(Class::Usage, format!("{text:?} is no schedule: {cause}; {FORMS}"))
+        })
+    }
+
+    /// Its first time that is later than `after`.
+    pub fn next(&self, after: Timestamp) -> Option<Timestamp> {
+        match self {
+            Self::Cron(cron, zone) => {
+                let next = cron.find_next_occurrence(&after.to_zoned_datetime(zone.clone()), false);
+                Some(next.ok()?.timestamp())
+            }
+            Self::Every(step, start) => {
+                let steps = after.duration_since(*start).as_secs().div_euclid(*step) + 1;
+                start.checked_add(SignedDuration::from_secs(steps.checked_mul(*step)?)).ok()
+            }
+            Self::At(time) => Some(*time).filter(|time| *time > after),
+        }
+    }
+}
+
+/// Five fields, as in a crontab. A job whose hour and minute have no `*` runs once when the
+/// clocks change, as it does there.
+fn expression(text: &str) -> Result<Cron, String> {
+    let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed);
+    let parser = parser.sloppy_ranges(true).fixed_time_rule(FixedTimeRule::NoWildcard).build();
+    parser.parse(text).map_err(|error| error.to_string().trim_end_matches('.').into())
+}
+
+fn seconds(text: &str) -> Result<i64, String> {
+    let span = text.trim().to_lowercase().parse::<Span>().ok();
+    let length = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
+    let seconds = length.map(|length| length.as_secs()).filter(|seconds| *seconds > 0);
+    seconds.ok_or_else(|| "a length of time is a count of s, m, h, d or w, from 1s".into())
+}
+
+fn moment(text: &str, start: Timestamp, zone: &TimeZone) -> Result<Timestamp, String> {
+    let local = |time: civil::DateTime| Ok(time.to_zoned_datetime(zone.clone())?.timestamp());
+    let wait = seconds(without(text, "in ").trim_start_matches('+')).ok();
+    let time = if let Ok(exact) = text.parse() {
+        Ok(exact)
+    } else if let Ok(time) = text.parse() {
+        local(time)
+    } else if let Some(time) = time_of_day(text) {
+        let now = start.to_zoned_datetime(zone.clone());
+        let day = if time > now.time() { Ok(now.date()) } else { now.date().tomorrow() };
+        day.and_then(|day| local(day.to_datetime(time)))
+    } else {
+        start.checked_add(SignedDuration::from_secs(wait.ok_or("it is not a time")?))
+    };
+    time.map_err(|error: jiff::Error| error.to_string())
+}
+
+/// `9:30` as well as `09:30`.
+fn time_of_day(text: &str) -> Option<civil::Time> {
+    let (hour, rest) = text.split_once(':')?;
+    let is_plain = rest.chars().all(|c| c.is_ascii_digit() || c == ':');
+    format!("{hour:0>2}:{rest}").parse().ok().filter(|_| is_plain)
+}
+
+fn without<'a>(text: &'a str, word: &str) -> &'a str {
+    match text.split_at_checked(word.len()) {
+        Some((start, rest)) if start.eq_ignore_ascii_case(word) => rest.trim_start(),
+        _ => text,
+    }
+}
