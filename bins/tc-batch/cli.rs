@@ -24,18 +24,25 @@ const REFUSED: [&str; 10] = [
     "run_id",
 ];
 
+/// Unless `-j` says more, large chunks are queued only up to about this much.
+const QUEUED_BYTES: usize = 64 << 20;
+
 /// Run a turn for each record on stdin, and print the rows in the order of the input
 #[derive(Parser)]
 #[command(name = "tc-batch", bin_name = "tinyclaw batch", version, args_override_self = true)]
 pub struct Cli {
     /// The prompt, with {{FIELD}} for a record's field and {{.}} for all of it; or @FILE
     template: String,
-    /// How many records run at once
-    #[arg(short, long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=256))]
-    pub jobs: u16,
+    /// How many records run at once [default: 4], or are on the queue at once [default: 256]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=2048))]
+    jobs: Option<u16>,
     /// Name the job, so that running it again does only what is left
     #[arg(long, value_name = "NAME", conflicts_with = "no_session")]
     pub job: Option<String>,
+    /// Have the records run by the workers of this NATS server
+    #[arg(long, value_name = "URL", requires = "job")]
+    #[arg(conflicts_with_all = ["dry_run", "project_dir", "agent", "api_url", "set"])]
+    pub queue: Option<String>,
     /// Each line of text is a record; the default is one JSON value a line
     #[arg(long, group = "format")]
     lines: bool,
@@ -81,6 +88,14 @@ impl Cli {
         let bytes = fs::read(path)
             .or_fail(Class::Usage, format_args!("cannot read the template {path}"))?;
         Ok(input::decode(bytes).replace("\r\n", "\n").trim_end().into())
+    }
+
+    pub fn at_once(&self) -> usize {
+        let usual = match self.queue {
+            Some(_) => (QUEUED_BYTES / self.chunk.unwrap_or(1)).clamp(4, 256),
+            None => 4,
+        };
+        self.jobs.map_or(usual, usize::from)
     }
 
     pub fn format(&self) -> Format {

@@ -43,13 +43,17 @@ impl Job {
         Ok(found.flatten().map_or_else(|| Need::Turn(Box::new(message), key), Need::Nothing))
     }
 
-    pub fn answer(&self, record: Record, run: impl FnOnce(Inbound) -> Trace) -> Row {
+    pub fn answer(
+        &self,
+        record: Record,
+        run: impl FnOnce(&Hash, Inbound) -> Result<Trace>,
+    ) -> Result<Row> {
         let (reply, is_reused) = match self.need(&record) {
             Err(failure) => (Reply::failed(failure), false),
             Ok(Need::Nothing(reply)) => (reply, true),
-            Ok(Need::Turn(message, key)) => (self.keep(&key, run(*message)), false),
+            Ok(Need::Turn(message, key)) => (self.keep(&key, run(&key, *message)?), false),
         };
-        Row { record, reply, is_reused }
+        Ok(Row { record, reply, is_reused })
     }
 
     pub fn finish(&self) -> Result<()> {

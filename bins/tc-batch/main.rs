@@ -8,6 +8,7 @@ mod journal;
 mod opening;
 mod pool;
 mod progress;
+mod queue;
 mod records;
 mod rows;
 mod runner;
@@ -24,70 +25,95 @@ use tc_config::{
     driver::{self, Driver},
     jobs, program,
 };
-use tc_events::{Class, Failure, Result, exit, text};
+use tc_events::{Class, Failure, Result, Turn, exit, text};
 
 use cli::{Cli, OutputFormat};
 use job::Job;
 use journal::Journal;
 use opening::Opening;
 use progress::{Progress, Tally};
+use queue::Queue;
 use records::{Format, Records};
 use rows::Rows;
+use runner::Runner;
 use template::Template;
 
 /// How many records are read ahead of the output, so that one slow turn holds up no worker.
 const READ_AHEAD: usize = 1024;
-/// The same for chunks, which are large, for each worker.
-const CHUNKS_AHEAD: usize = 4;
+/// The same for each worker, which is all that chunks get, as they are large.
+const AHEAD_OF_EACH: usize = 4;
 
 fn main() -> ExitCode {
     program::main(|| {
         let cli = Cli::read()?;
         cli.options.sources.export();
-        let settings = Settings::load(&cli.options.workspace()?)?;
         let template = Template::parse(&cli.template()?)?;
-        let opening = Opening::of(&settings, &cli.turn_args, template::message("?".into()))?;
         if io::stdin().is_terminal() {
-            return Err(Failure::new(
-                Class::Usage,
-                "the records come on stdin: pipe them in, or add `< FILE`",
-            ));
+            let message = "the records come on stdin: pipe them in, or add `< FILE`";
+            return Err(Failure::new(Class::Usage, message));
         }
-        let records = Records::open(io::stdin(), cli.format())?;
-        template.fields().try_for_each(|field| records.require(field))?;
-        let job = Job { template, fingerprint: opening.fingerprint(&settings), journal: None };
-        if !cli.dry_run {
-            return run(&cli, job, records, &opening);
+        let name = cli.job.clone().unwrap_or_else(journal::new_run_id);
+        match &cli.queue {
+            Some(url) => on_queue(&cli, url, &name, template),
+            None => here(&cli, &name, template),
         }
-        let begun =
-            cli.job.as_ref().filter(|name| jobs::journal(name).is_ok_and(|path| path.exists()));
-        let journal = begun.map(|name| Journal::open(name).map(Mutex::new)).transpose()?;
-        dry_run::run(&settings, &cli.turn_args, &Job { journal, ..job }, records)
     })
 }
 
-fn run(cli: &Cli, job: Job, records: Records, opening: &Opening) -> Result<u8> {
-    let name = cli.job.clone().unwrap_or_else(journal::new_run_id);
-    let journal = (!cli.options.no_session).then(|| Journal::open(&name)).transpose()?;
-    let run_id = journal.as_ref().map_or(&name, |journal| &journal.run);
+fn here(cli: &Cli, name: &str, template: Template) -> Result<u8> {
+    let settings = Settings::load(&cli.options.workspace()?)?;
+    let opening = Opening::of(&settings, &cli.turn_args, template::message("?".into()))?;
+    let records = open_records(cli, &template)?;
+    let is_kept = if cli.dry_run { jobs::journal(name)?.exists() } else { !cli.options.no_session };
+    let journal = is_kept.then(|| Journal::open(name)).transpose()?;
+    let run_id = journal.as_ref().map_or(name, |journal| &journal.run).to_owned();
+    let job = Job {
+        template,
+        fingerprint: opening.fingerprint(&settings),
+        journal: journal.map(Mutex::new),
+    };
+    if cli.dry_run {
+        return dry_run::run(&settings, &cli.turn_args, &job, records);
+    }
     let new_driver = |_| {
         let mut command = driver::command();
-        command.args(&cli.turn_args).args(["--run-id", run_id]);
+        command.args(&cli.turn_args).args(["--run-id", &run_id]);
         Driver::new(command)
     };
-    let drivers: Vec<Driver> = (0..cli.jobs).map(new_driver).collect();
-    let window = match cli.format() {
-        Format::Chunks(_) => CHUNKS_AHEAD * drivers.len(),
-        _ => READ_AHEAD,
-    };
+    run(cli, name, job, records, &opening.turn, (0..cli.at_once()).map(new_driver).collect())
+}
+
+fn on_queue(cli: &Cli, url: &str, name: &str, template: Template) -> Result<u8> {
+    let queue = Queue::open(url, name, cli)?;
+    let records = open_records(cli, &template)?;
+    let journal = Some(Mutex::new(Journal::open(name)?));
+    let job = Job { template, fingerprint: blake3::hash(queue.turn.run.as_bytes()), journal };
+    run(cli, name, job, records, &queue.turn, vec![queue.remote.clone(); cli.at_once()])
+}
+
+fn open_records(cli: &Cli, template: &Template) -> Result<Records> {
+    let records = Records::open(io::stdin(), cli.format())?;
+    template.fields().try_for_each(|field| records.require(field))?;
+    Ok(records)
+}
+
+fn run(
+    cli: &Cli,
+    name: &str,
+    job: Job,
+    records: Records,
+    turn: &Turn,
+    runners: Vec<impl Runner + 'static>,
+) -> Result<u8> {
+    let least = if matches!(cli.format(), Format::Chunks(_)) { 0 } else { READ_AHEAD };
+    let window = least.max(AHEAD_OF_EACH * runners.len());
     let mut rows = match cli.output {
         OutputFormat::Ndjson => Rows::ndjson(),
-        OutputFormat::Csv => Rows::csv(records.layout().cloned(), opening.turn.schema.as_ref())?,
+        OutputFormat::Csv => Rows::csv(records.layout().cloned(), turn.schema.as_ref())?,
     };
     let progress = Progress::start();
-    let job = Job { journal: journal.map(Mutex::new), ..job };
-    let ended = pool::run(job, records, drivers, window, &mut rows, &progress);
-    conclude(cli, &name, ended, progress.finish())
+    let ended = pool::run(job, records, runners, window, &mut rows, &progress);
+    conclude(cli, name, ended, progress.finish())
 }
 
 /// Says what needs saying on stderr, and gives the exit code.

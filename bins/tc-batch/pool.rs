@@ -108,9 +108,9 @@ impl Pool {
 
     fn work(&self, mut runner: impl Runner) {
         while let Some((record, filler)) = self.take() {
-            let row = self.job.answer(record, |message| {
+            let row = self.job.answer(record, |key, message| {
                 let (mut trace, mut is_limited) = (Trace::default(), false);
-                runner.run(message, &mut |line| {
+                runner.run(key, message, &mut |line| {
                     match &line.event {
                         Event::Access(access) => {
                             self.limit(&mut is_limited, access.status == Some(429))
@@ -121,10 +121,11 @@ impl Pool {
                         _ => {}
                     }
                     trace.see(line);
-                });
+                })?;
                 trace.warnings.drain(..).for_each(|warning| self.progress.warn(warning));
-                trace
+                Ok(trace)
             });
+            let Ok(row) = row.map_err(|failure| self.stop(failure)) else { continue };
             if let Some(failure) = row.reply.error.as_ref().filter(|failure| is_fatal(failure)) {
                 self.stop(failure.clone());
             }
@@ -195,7 +196,8 @@ impl Pool {
 
 /// Whether every other record would fail in the same way.
 fn is_fatal(failure: &Failure) -> bool {
-    matches!(failure.class, Class::Auth | Class::Billing | Class::Config | Class::Storage)
+    use Class::{Auth, Billing, Budget, Config, Storage, Usage};
+    matches!(failure.class, Auth | Billing | Budget | Config | Storage | Usage)
 }
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -1,24 +1,28 @@
 //! What runs a record, and the fold from its events to its reply.
 
+use blake3::Hash;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tc_config::driver::Driver;
 use tc_events::{
-    Class, Done, Event, Failure, Inbound, Level, Line, RawLine, Session, Stamp, answer::Answer,
+    Class, Done, Event, Failure, Inbound, Level, Line, RawLine, Result, Session, Stamp,
+    answer::Answer,
 };
 
 /// Runs turns one at a time. All else in a batch is the same wherever they run.
 pub trait Runner: Send {
-    /// Gives each line of the turn to `see`, down to its `done`.
-    fn run(&mut self, message: Inbound, see: &mut dyn FnMut(Line<'_>));
+    /// Gives each line of the turn to `see`, down to its `done`. `key` is the same for the same
+    /// work. A failure is not the record's: it means that no more can be run.
+    fn run(&mut self, key: &Hash, message: Inbound, see: &mut dyn FnMut(Line<'_>)) -> Result<()>;
 
     /// A function that ends whichever turn is running, from another thread.
     fn canceller(&self) -> Box<dyn Fn() + Send + Sync>;
 }
 
 impl Runner for Driver {
-    fn run(&mut self, message: Inbound, see: &mut dyn FnMut(Line<'_>)) {
+    fn run(&mut self, _: &Hash, message: Inbound, see: &mut dyn FnMut(Line<'_>)) -> Result<()> {
         self.turn(message, see);
+        Ok(())
     }
 
     fn canceller(&self) -> Box<dyn Fn() + Send + Sync> {
