@@ -6,24 +6,26 @@ use std::{
     time::{Duration, Instant},
 };
 
-use jiff::tz::TimeZone;
 use serde_json::json;
 use tc_config::{
-    Settings,
-    models::{Target, Think},
-    settings::models::{Api, Model},
+    Secrets, Settings,
+    models::{self, Target, Think},
+    settings::models::{Api, Model, ThinkingStyle},
 };
-use tc_events::{Access, Class, Empty, Event, Output, Result, Usage};
+use tc_events::{Access, Class, Empty, Event, Output, Result, Stop, Usage};
 use tc_http::Client;
 
 use crate::{
     chain::Route,
+    compact::Job,
     conversation::{Conversation, Size},
+    cost::Tab,
     fault::Fault,
     reply::{Reply, Sort},
     request::{Body, Params, Shape},
-    summary, think,
-    transport::Exchange,
+    schema, think,
+    transport::{self, Exchange},
+    zone::Zone,
 };
 
 /// The cap on output where one must be given and the model's own is not known.
@@ -33,16 +35,27 @@ const USUAL_MAX_TOKENS: u64 = 8192;
 #[derive(Default)]
 pub struct Asker {
     pub settings: Settings,
+    zone: Option<Zone>,
     /// With the timeouts that it was made for.
     client: Option<([NonZeroU64; 2], Client)>,
-    /// Models as this turn's failures have shown them to be.
+    /// Models as their failures have shown them to be.
     learnt: HashMap<String, Model>,
 }
 
 impl Asker {
-    pub fn begin_turn(&mut self, settings: Settings) {
+    pub fn use_settings(&mut self, settings: Settings) {
+        if settings.merged != self.settings.merged {
+            (self.zone, self.learnt) = Default::default();
+        }
+        // Another turn may ask for a level that the model does take.
+        self.learnt.retain(|_, model| model.thinking.style != ThinkingStyle::None);
         self.settings = settings;
-        self.learnt.clear();
+    }
+
+    /// The model that the turn names.
+    pub fn target(&self, conversation: &Conversation) -> Result<Target> {
+        let wanted = Some(conversation.turn.model.as_str()).filter(|name| !name.is_empty());
+        Ok(models::resolve(&self.settings, wanted)?.or_general_key())
     }
 
     /// What is known of a model by now.
@@ -50,15 +63,51 @@ impl Asker {
         self.learnt.entry(target.name.clone()).or_insert_with(|| target.model.clone())
     }
 
-    pub fn shape(&mut self, target: &Target) -> Shape {
-        let zone = self.settings.agent.timezone.clone();
-        let zone = zone.unwrap_or_else(|| TimeZone::system().iana_name().unwrap_or("UTC").into());
-        Shape {
-            api: target.provider.api,
-            model: target.name.clone(),
-            zone,
-            quirks: self.model(target).quirks,
-        }
+    /// Whether a rejection shows a quirk that was not known.
+    pub fn learn(&mut self, fault: &Fault, target: &Target, conversation: &Conversation) -> bool {
+        let was_structured = self.is_structured(target, conversation);
+        let quirks = &mut self.model(target).quirks;
+        let before = *quirks;
+        quirks.max_completion_tokens |= fault.mentions(&["max_completion_tokens"]);
+        quirks.no_stream_options |= fault.mentions(&["stream_options"]);
+        quirks.no_structured_output |=
+            was_structured && fault.mentions(&["schema", "format", "grammar"]);
+        *quirks != before
+    }
+
+    pub fn shape(&mut self, target: &Target) -> Result<Shape> {
+        let (zone, quirks) = (self.zone()?, self.model(target).quirks);
+        Ok(Shape { api: target.provider.api, model: target.name.clone(), zone, quirks })
+    }
+
+    /// Some servers refuse a request whose prompt and cap together are more than the window.
+    pub fn output_cap(
+        &mut self,
+        target: &Target,
+        conversation: &Conversation,
+        prompt: u64,
+    ) -> Option<u64> {
+        let (model, api) = (self.model(target), target.provider.api);
+        let needed = (api == Api::AnthropicMessages).then_some(USUAL_MAX_TOKENS);
+        let caps = conversation.turn.max_tokens.into_iter().chain(model.max_tokens.map(u64::from));
+        let room = model.context_window.map_or(u64::MAX, |window| {
+            window.get().saturating_sub(prompt + prompt / 8).max(window.get() / 16)
+        });
+        let least = if api == Api::OpenaiResponses { 16 } else { 1 };
+        Some(caps.min().or(needed)?.min(room).max(least))
+    }
+
+    pub fn params(
+        &mut self,
+        target: &Target,
+        conversation: &Conversation,
+        max_tokens: Option<u64>,
+    ) -> Result<Params> {
+        let wanted = conversation.turn.think.as_deref().map(str::parse::<Think>).transpose()?;
+        let (shape, structured) = (self.shape(target)?, self.is_structured(target, conversation));
+        let model = self.model(target);
+        let think = wanted.and_then(|it| think::fit(it, &model.thinking, shape.api, max_tokens));
+        Ok(Params { shape, id: model.id.clone(), max_tokens, think, structured, summary: None })
     }
 
     /// Asks once. A reply that is given has its `usage`, with the cost.
@@ -67,47 +116,31 @@ impl Asker {
         route: &Route,
         conversation: &mut Conversation,
         body: &mut Body,
-        summary: Option<summary::Job>,
+        summary: Option<Job>,
         out: &mut Output,
     ) -> Result<Reply, Fault> {
         let target = &*route.target;
-        let shape = self.shape(target);
-        body.update(conversation, &shape)?;
-        let (size, model) = (body.size(), self.model(target).clone());
-        let max_tokens = output_cap(conversation.turn.max_tokens, &model, shape.api, size);
-        let wanted = conversation.turn.think.as_deref().map(str::parse::<Think>).transpose()?;
-        let params = Params {
-            id: model.id.clone(),
-            max_tokens,
-            think: wanted.and_then(|it| think::fit(it, &model.thinking, shape.api, max_tokens)),
-            structured: conversation.schema().is_some() && !model.quirks.no_structured_output,
-            summary,
-            shape,
-        };
+        body.update(conversation, &self.shape(target)?);
+        let size = body.size();
+        let wanted_cap = self.output_cap(target, conversation, size.likely);
+        let mut tab = Tab::new(conversation, target, self.zone()?);
+        let cap = tab.reserve(&self.settings.budget, size.most, wanted_cap, out)?;
+        let params = Params { summary, ..self.params(target, conversation, cap)? };
         let shown: &[Sort] = match (&params.summary, conversation.schema()) {
             (Some(_), _) => &[],
             (None, Some(_)) => &[Sort::Thinking],
             (None, None) => &[Sort::Thinking, Sort::Text],
         };
+
         let (started, prefix) = (Instant::now(), body.prefix());
         let (bytes, hash) = body.seal(conversation, &params);
-        let mut exchange = Exchange {
-            target,
-            key: &route.key,
-            shown,
-            reply: Reply::default(),
-            status: None,
-            may_be_billed: false,
-        };
+        let mut exchange = Exchange::new(route, shown);
         let sent = match &target.url {
             Some(url) => exchange.post(self.client(), url, bytes, out),
             None => exchange.run(&self.settings, bytes, out),
         };
         out.emit(&Event::Access(Box::new(Access {
-            url: target
-                .url
-                .as_ref()
-                .map_or_else(|| target.provider.command[0].clone(), tc_http::public),
+            url: transport::place(target),
             status: exchange.status,
             ms: started.elapsed().as_millis() as u64,
             hash,
@@ -120,22 +153,34 @@ impl Asker {
             },
             params: json!(params),
         })));
-        let mut reply = exchange.reply;
-        if let Err(fault) = sent {
+
+        let Exchange { mut reply, status, may_be_billed, .. } = exchange;
+        reply.usage = sent.is_ok().then(|| count(&reply, target, size));
+        reply.is_rationed = cap != wanted_cap;
+        if let Err(failure) = tab.settle(reply.usage.as_ref(), may_be_billed) {
+            out.warn(format!("this request is missing from the ledger: {failure}"));
+        }
+        if let Err(fault) = sent.and_then(|()| check_window(&reply, self.model(target), size)) {
             if reply.was_shown {
                 out.emit(&Event::StreamReset(Empty {}));
             }
-            return Err(explain(fault, route, exchange.status));
+            return Err(Fault { status, ..explain(fault, route) });
         }
-        let estimate = || {
-            let output = reply.blocks.iter().map(|block| Size::of(&block.text).likely).sum();
-            Usage { input: size.likely, output, estimated: true, ..Usage::default() }
-        };
-        let mut usage = reply.usage.clone().filter(|it| it.prompt() > 0).unwrap_or_else(estimate);
-        usage.model.clone_from(&target.name);
-        usage.cost = usage.cost.or(model.price.map(|price| price.cost(&usage)));
-        reply.usage = Some(usage);
         Ok(reply)
+    }
+
+    fn is_structured(&mut self, target: &Target, conversation: &Conversation) -> bool {
+        let must_be_closed = target.provider.api == Api::AnthropicMessages;
+        let fits = conversation.schema().is_some_and(|it| schema::can_be_sent(it, must_be_closed));
+        // Other servers hold the whole response to the schema, which leaves no way to call a tool.
+        let leaves_calls =
+            conversation.tools.is_empty() || target.provider.api != Api::OpenaiCompletions;
+        fits && leaves_calls && !self.model(target).quirks.no_structured_output
+    }
+
+    fn zone(&mut self) -> Result<Zone> {
+        let zone = self.zone.take().map_or_else(|| Zone::of(&self.settings), Ok)?;
+        Ok(self.zone.insert(zone).clone())
     }
 
     fn client(&mut self) -> &Client {
@@ -147,28 +192,59 @@ impl Asker {
     }
 }
 
-/// Some servers refuse a request whose prompt and cap together are more than the window.
-fn output_cap(wanted: Option<u64>, model: &Model, api: Api, prompt: Size) -> Option<u64> {
-    let needed = (api == Api::AnthropicMessages).then_some(USUAL_MAX_TOKENS);
-    let cap = wanted.into_iter().chain(model.max_tokens.map(u64::from)).min().or(needed)?;
-    let room = model.context_window.map_or(u64::MAX, |window| {
-        window.get().saturating_sub(prompt.likely + prompt.likely / 8).max(window.get() / 16)
-    });
-    Some(cap.min(room).max(if api == Api::OpenaiResponses { 16 } else { 1 }))
+/// The provider's counts, or else an estimate, with the cost.
+fn count(reply: &Reply, target: &Target, prompt: Size) -> Usage {
+    let given = reply.usage.clone().unwrap_or_default();
+    let usage = match given.prompt() {
+        0 => {
+            let output = reply.blocks.iter().map(|block| Size::of(&block.text).likely).sum();
+            Usage {
+                input: prompt.likely,
+                output: given.output.max(output),
+                estimated: true,
+                ..given
+            }
+        }
+        _ => given,
+    };
+    let cost = usage
+        .cost
+        .filter(|cost| *cost >= 0.0)
+        .or(target.model.price.map(|price| price.cost(&usage)));
+    Usage { model: target.name.clone(), cost, purpose: None, ..usage }
+}
+
+/// Some servers give no error for a prompt that does not fit. It shows only in their counts.
+fn check_window(reply: &Reply, model: &Model, prompt: Size) -> Result<(), Fault> {
+    let Some(usage) = reply.usage.as_ref().filter(|usage| !usage.estimated) else { return Ok(()) };
+    let counted = usage.prompt();
+    let is_full = |window: u64| counted >= window - window / 100;
+    let had_no_room = reply.stop == Some(Stop::Length)
+        && usage.output == 0
+        && model.context_window.is_some_and(|window| is_full(window.get()));
+    let was_cut = model.quirks.cuts_silently
+        && counted >= 2000
+        && counted.checked_next_power_of_two().is_some_and(is_full)
+        && prompt.likely > counted;
+    if !(had_no_room || was_cut) {
+        return Ok(());
+    }
+    let message = format!("the prompt was cut off at {counted} tokens");
+    Err(Fault { window: Some(counted), ..Fault::lasting(Class::Overflow, message) })
 }
 
 /// Names the model, hides the key, which providers like to quote, and says where a bad key came from.
-fn explain(mut fault: Fault, route: &Route, status: Option<u16>) -> Fault {
+fn explain(mut fault: Fault, route: &Route) -> Fault {
     let Target { name, keys, .. } = &*route.target;
-    let mut secrets = tc_config::Secrets::default();
+    let mut secrets = Secrets::default();
     secrets.add(&route.key);
     let remedy = match fault.class() {
         Class::Auth if route.key.is_empty() => {
-            format!("; no key was sent: set {}", tc_config::models::KEY_VAR)
+            format!("; no key was sent: set {}", models::KEY_VAR)
         }
         Class::Auth => format!("; check the key in {}", keys.source),
         _ => String::new(),
     };
     fault.failure.message = format!("{name}: {}{remedy}", secrets.redact(&fault.failure.message));
-    Fault { status, ..fault }
+    fault
 }

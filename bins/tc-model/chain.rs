@@ -14,7 +14,7 @@ use tc_config::{
 use tc_events::{Class, Event, Failure, Output, Result, Status};
 use tc_http::retry;
 
-use crate::{cooldowns::Cooldowns, fault::Fault};
+use crate::{cooldowns::Cooldowns, fault::Fault, transport};
 
 /// How long a key rests that was refused or has no money.
 const BAD_KEY_REST: Duration = Duration::from_secs(3600);
@@ -31,11 +31,11 @@ pub struct Route {
     pub fingerprint: String,
 }
 
-/// The routes of a turn's model and of its fallbacks. A fallback is looked at only when it is needed.
+/// The routes of a turn's model and of its fallbacks. A fallback's keys are read only when it is needed.
 #[derive(Clone)]
 pub struct Chain {
     candidates: Vec<Candidate>,
-    fallbacks: VecDeque<String>,
+    fallbacks: VecDeque<Target>,
     /// The candidate that was last given.
     at: usize,
     /// The model that was wanted, and the last that a person was told of.
@@ -67,10 +67,19 @@ impl Route {
 
 impl Chain {
     pub fn new(settings: &Settings, first: Target, kept_key: &str) -> Result<Self> {
-        let others = settings.agent.fallbacks.iter().filter(|name| **name != first.name);
+        let others =
+            settings.agent.fallbacks.iter().map(|name| models::resolve(settings, Some(name)));
+        let mut fallbacks = others.collect::<Result<VecDeque<_>>>()?;
+        fallbacks.retain(|other| other.name != first.name);
+        // TINYCLAW_API_KEY is meant for where the turn's own model is.
+        for other in
+            fallbacks.iter_mut().filter(|other| other.url.is_some() && other.url == first.url)
+        {
+            *other = other.clone().or_general_key();
+        }
         let mut chain = Self {
             candidates: Vec::new(),
-            fallbacks: others.cloned().collect(),
+            fallbacks,
             at: 0,
             wanted: first.name.clone(),
             announced: first.name.clone(),
@@ -91,14 +100,14 @@ impl Chain {
     }
 
     /// The best route that is left. If all must pause, this waits for the first to be ready.
-    pub fn next(&mut self, settings: &Settings, out: &mut Output) -> Result<Route> {
+    pub fn next(&mut self, out: &mut Output) -> Result<Route> {
         let is_ready = |it: &Candidate| it.ready_at.is_some_and(|at| at <= Instant::now());
         self.at = loop {
             if let Some(at) = self.candidates.iter().position(|it| is_ready(it) && !it.is_resting) {
                 break at;
             }
-            if let Some(name) = self.fallbacks.pop_front() {
-                let added = models::resolve(settings, Some(&name)).and_then(|it| self.add(it));
+            if let Some(target) = self.fallbacks.pop_front() {
+                let added = self.add(target);
                 added.unwrap_or_else(|failure| {
                     out.warn(format!("a fallback is of no use: {failure}"))
                 });
@@ -123,19 +132,20 @@ impl Chain {
     /// The last route answered, so nothing about it needs rest.
     pub fn succeeded(&mut self) -> Result<()> {
         let candidate = &self.candidates[self.at];
-        if candidate.is_resting {
+        if candidate.is_resting && self.has_choice() {
             Cooldowns::with(|all| candidate.route.names().iter().for_each(|name| all.wake(name)))?;
         }
+        // The key that answered now has the cache, so it goes before the model's others.
+        let target = &self.candidates[self.at].route.target;
+        let first = self.candidates.iter().position(|it| Rc::ptr_eq(&it.route.target, target));
+        self.candidates.swap(first.unwrap_or(self.at), self.at);
         Ok(())
     }
 
     /// The last route failed. This fails too if no other attempt could help.
     pub fn failed(&mut self, settings: &Settings, fault: Fault, out: &mut Output) -> Result<()> {
         let class = fault.class();
-        if matches!(
-            class,
-            Class::Format | Class::Overflow | Class::Budget | Class::Closed | Class::Storage
-        ) {
+        if matches!(class, Class::Format | Class::Budget | Class::Closed | Class::Storage) {
             return Err(fault.failure);
         }
         let candidate = &mut self.candidates[self.at];
@@ -168,7 +178,7 @@ impl Chain {
             candidate.ready_at = may_retry.then(|| Instant::now() + wait);
             candidate.is_resting = true;
         }
-        if self.has_choice() {
+        if self.has_choice() && !rest.is_zero() {
             Cooldowns::with(|all| all.rest(&name, rest))?;
         }
         if !self.fallbacks.is_empty() || self.candidates.iter().any(|it| it.ready_at.is_some()) {
@@ -183,8 +193,7 @@ impl Chain {
         let keys = target.keys.secrets.iter().map(|secret| secret.reveal());
         let mut keys = keys.collect::<Result<Vec<_>>>()?;
         keys.resize(keys.len().max(1), String::new());
-        let place =
-            target.url.as_ref().map_or_else(|| target.provider.command.join(" "), tc_http::public);
+        let place = transport::place(&target);
         let (target, start) = (Rc::new(target), self.candidates.len());
         self.candidates.extend(keys.into_iter().map(|key| {
             let fingerprint = blobs::hash(format!("{place} {key}").as_bytes())[..12].into();

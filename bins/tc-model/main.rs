@@ -2,9 +2,12 @@
 
 mod attempt;
 mod chain;
+mod cli;
+mod compact;
 mod content;
 mod conversation;
 mod cooldowns;
+mod cost;
 mod fault;
 mod loops;
 mod outcome;
@@ -12,15 +15,15 @@ mod reply;
 mod request;
 mod schema;
 mod stage;
-mod summary;
+mod step;
 mod think;
 mod transport;
 mod wire;
+mod zone;
 
-use std::process::ExitCode;
-
-use tc_config::program;
+use std::{env, process::ExitCode};
 
 fn main() -> ExitCode {
-    program::stage_main(|| Ok(tc_events::stage::run(&mut stage::Model::default())))
+    // Every turn starts it without arguments, and need not pay for their parser.
+    if env::args_os().len() == 1 { stage::main() } else { cli::main() }
 }

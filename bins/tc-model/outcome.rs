@@ -40,6 +40,10 @@ pub fn give(
             Err(Failure::new(Class::Refusal, format!("the model declined: {:.400}", reply.refusal)))
         }
         _ if reply.has_calls() => check_loop(&mut reply, conversation, settings.models.loop_limit),
+        Stop::Length if reply.is_rationed => Err(Failure::new(
+            Class::Budget,
+            "the answer was cut off to keep within --max-cost or the budget; raise that, or set --max-tokens",
+        )),
         Stop::End => check_schema(&mut reply, conversation),
         _ => Ok(None),
     };

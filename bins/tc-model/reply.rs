@@ -39,6 +39,8 @@ pub struct Reply {
     unshown: Vec<(Sort, String)>,
     /// Whether any have.
     pub was_shown: bool,
+    /// Its cap on output was lowered to keep a cap on cost.
+    pub is_rationed: bool,
 }
 
 impl Reply {

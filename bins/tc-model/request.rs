@@ -5,18 +5,18 @@
 
 use std::collections::HashSet;
 
-use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tc_config::settings::models::{Api, Quirks};
-use tc_events::{Class, OrFail, Result, is_default};
+use tc_events::is_default;
 
 use crate::{
+    compact::Job,
     content::Content,
     conversation::{Conversation, Message, Size},
-    summary,
     think::Thought,
     wire::{self, Replay},
+    zone::Zone,
 };
 
 /// All that goes into a body beside the conversation.
@@ -36,7 +36,7 @@ pub struct Params {
     pub structured: bool,
     /// The request is for a summary, and this says of what.
     #[serde(skip_serializing_if = "is_default")]
-    pub summary: Option<summary::Job>,
+    pub summary: Option<Job>,
 }
 
 /// The parameters that bear on how messages are encoded.
@@ -47,22 +47,9 @@ pub struct Shape {
     /// As `provider/model`. `access` has it among its own fields.
     #[serde(skip)]
     pub model: String,
-    /// An IANA name, or a POSIX rule.
-    pub zone: String,
+    pub zone: Zone,
     #[serde(skip_serializing_if = "is_default")]
     pub quirks: Quirks,
-}
-
-impl Shape {
-    fn time_zone(&self) -> Result<TimeZone> {
-        let zone = &self.zone;
-        match zone.as_str() {
-            "" | "UTC" => Ok(TimeZone::UTC),
-            _ if zone.starts_with('<') => TimeZone::posix(zone),
-            _ => TimeZone::get(zone),
-        }
-        .or_fail(Class::Config, format_args!("the time zone {zone:?}"))
-    }
 }
 
 /// A body that grows with its conversation.
@@ -86,8 +73,8 @@ pub struct Body {
 
 impl Body {
     /// Brings it up to date, starting afresh if anything that it holds has changed.
-    pub fn update(&mut self, conversation: &mut Conversation, shape: &Shape) -> Result<()> {
-        let (format, zone) = (wire::format(shape.api), shape.time_zone()?);
+    pub fn update(&mut self, conversation: &mut Conversation, shape: &Shape) {
+        let format = wire::format(shape.api);
         let edited_from = std::mem::replace(&mut conversation.edited_from, usize::MAX);
         if edited_from < self.count || self.count == 0 || self.shape != *shape {
             self.start(conversation, shape);
@@ -101,7 +88,11 @@ impl Body {
             let items = match &messages[at] {
                 Message::Prompt(parts) => {
                     let after_results = messages[..at].last().is_some_and(|it| !it.is_answer());
-                    format.prompt(Content::of_prompt(parts, &zone), after_results, &shape.quirks)
+                    format.prompt(
+                        Content::of_prompt(parts, &shape.zone.rules),
+                        after_results,
+                        &shape.quirks,
+                    )
                 }
                 Message::Response(response) => {
                     let is_intact = !response.prefix.is_empty() && response.prefix == self.prefix();
@@ -115,7 +106,6 @@ impl Body {
             self.weight = self.weight + size;
         }
         self.count = messages.len();
-        Ok(())
     }
 
     /// Its size in tokens: what the provider last counted, and the weight of what has come since.

@@ -1,58 +1,73 @@
 //! The stage: it takes in a conversation, and at `sync` asks for the next response.
 
-use tc_config::Settings;
+use std::process::ExitCode;
+
+use tc_config::{Settings, program};
 use tc_events::{Event, Line, Output, RawLine, Result, Stage};
 
-use crate::{attempt::Asker, chain::Chain, conversation::Conversation, outcome, request::Body};
+use crate::{
+    attempt::Asker, chain::Chain, conversation::Conversation, request::Body, schema, step::Step,
+};
+
+pub fn main() -> ExitCode {
+    program::stage_main(|| {
+        let mut model = Model::default();
+        let exit = tc_events::stage::run(&mut model);
+        // The driver waits for this process, and freeing a long conversation takes time.
+        std::mem::forget(model);
+        Ok(exit)
+    })
+}
 
 #[derive(Default)]
-pub struct Model {
+struct Model {
     conversation: Conversation,
     body: Body,
     asker: Asker,
+    /// Made with the settings, once a turn: a key's command may be slow, or may ask a person.
+    chain: Option<Chain>,
     /// Something has come that has not been answered.
     is_due: bool,
-    /// The settings are those of this turn.
-    has_settings: bool,
 }
 
 impl Stage for Model {
     fn line(&mut self, line: Line<'_>, out: &mut Output) -> Result<()> {
         let kind = RawLine { bytes: line.raw.as_bytes(), number: 0 }.kind()?;
-        // An earlier stage has failed or has answered by itself.
-        let is_news =
-            line.stamp.seq.is_none() && matches!(line.event, Event::Error(_) | Event::Done(_));
-        if is_news || !kind.is_stored() {
-            self.is_due &= !is_news;
+        // An earlier stage has failed, or has answered by itself.
+        let is_over = line.stamp.seq.is_none()
+            && matches!(
+                &line.event,
+                Event::Error(tc_events::Failure { exit: Some(_), .. }) | Event::Done(_)
+            );
+        if is_over || !kind.is_stored() {
+            self.is_due &= !is_over;
             out.copy(line.raw);
             return Ok(());
         }
-        self.has_settings &= !matches!(line.event, Event::Session(_) | Event::Turn(_));
+        if matches!(line.event, Event::Session(_) | Event::Turn(_)) {
+            self.chain = None;
+        }
         self.is_due = true;
         self.conversation.see(line.event, line.stamp);
         Ok(())
     }
 
     fn sync(&mut self, out: &mut Output) -> Result<()> {
-        if !std::mem::take(&mut self.is_due) || self.conversation.asked().is_empty() {
+        let Self { conversation, body, asker, chain, is_due } = self;
+        let has_work = conversation.turn.compact.is_some() || !conversation.asked().is_empty();
+        if !(std::mem::take(is_due) && has_work) {
             return Ok(());
         }
-        if !self.has_settings {
-            self.asker.begin_turn(Settings::load(&self.conversation.turn.workspace)?);
-            self.has_settings = true;
-        }
-        let Self { conversation, body, asker, .. } = self;
-        let wanted = Some(conversation.turn.model.as_str()).filter(|name| !name.is_empty());
-        let first = tc_config::models::resolve(&asker.settings, wanted)?.or_general_key();
-        let mut chain = Chain::new(&asker.settings, first, &conversation.key)?;
-        loop {
-            let route = chain.next(&asker.settings, out)?;
-            match asker.attempt(&route, conversation, body, None, out) {
-                Ok(reply) => {
-                    return outcome::give(reply, &route.target, conversation, &asker.settings, out);
-                }
-                Err(fault) => chain.failed(&asker.settings, fault, out)?,
+        let chain = match chain {
+            Some(chain) => chain.rewind().map(|()| chain)?,
+            None => {
+                asker.use_settings(Settings::load(&conversation.turn.workspace)?);
+                // A schema that is wrong should not cost a request.
+                conversation.schema().map(schema::compile).transpose()?;
+                let first = asker.target(conversation)?;
+                chain.insert(Chain::new(&asker.settings, first, &conversation.key)?)
             }
-        }
+        };
+        Step { conversation, body, asker, chain, out }.run()
     }
 }

@@ -16,6 +16,7 @@ use ureq::{Body, RequestBuilder, http::Response};
 use url::Url;
 
 use crate::{
+    chain::Route,
     fault::Fault,
     reply::{Reply, Sort},
     wire::{self, Format},
@@ -29,18 +30,22 @@ const MAX_ERROR_BYTES: u64 = 64 << 10;
 
 /// A request on its way, and what has come of it so far.
 pub struct Exchange<'a> {
-    pub target: &'a Target,
-    /// Empty for none.
-    pub key: &'a str,
+    target: &'a Target,
+    key: &'a str,
     /// The sorts of block whose deltas are passed on.
-    pub shown: &'a [Sort],
+    shown: &'a [Sort],
     pub reply: Reply,
     pub status: Option<u16>,
     /// The provider may have done the work, and so may bill it, even if no answer came.
     pub may_be_billed: bool,
 }
 
-impl Exchange<'_> {
+impl<'a> Exchange<'a> {
+    pub fn new(route: &'a Route, shown: &'a [Sort]) -> Self {
+        let (target, key) = (&*route.target, &*route.key);
+        Self { target, key, shown, reply: Reply::default(), status: None, may_be_billed: false }
+    }
+
     /// Sends `body`, and reads the response to its end.
     pub fn post(
         &mut self,
@@ -166,6 +171,11 @@ impl Exchange<'_> {
     }
 }
 
+/// Where a model is asked, without credentials.
+pub fn place(target: &Target) -> String {
+    target.url.as_ref().map_or_else(|| target.provider.command[0].clone(), tc_http::public)
+}
+
 /// `request` with the key and the provider's own headers.
 pub fn authorise<B>(
     request: RequestBuilder<B>,
@@ -193,7 +203,7 @@ pub fn authorise<B>(
 }
 
 /// What an error status, or a web page, comes to.
-pub fn rejection(url: &Url, response: Response<Body>) -> Fault {
+fn rejection(url: &Url, response: Response<Body>) -> Fault {
     let (head, body) = response.into_parts();
     let mut bytes = Vec::new();
     // The status says enough without the body.
@@ -214,7 +224,7 @@ pub fn rejection(url: &Url, response: Response<Body>) -> Fault {
     fault
 }
 
-pub fn broken(url: &Url, error: impl Into<ureq::Error>) -> Fault {
+fn broken(url: &Url, error: impl Into<ureq::Error>) -> Fault {
     let failure = tc_http::failure(url, error);
     Fault::of_class(failure.class, failure.message)
 }

@@ -38,9 +38,11 @@ pub struct Conversation {
     /// The responses without calls since the user last spoke or resumed.
     pub answers: u32,
     /// The `seq` of the last response, up to which a provider has accepted everything.
-    pub accepted: u64,
-    /// The `seq` at which a later request was rejected as malformed.
-    pub rejected: Option<u64>,
+    accepted: u64,
+    /// The `seq` at which a later request was rejected as malformed or too large.
+    rejected: Option<u64>,
+    /// The user's last message, cut short if it is long, with the `seq` of its part.
+    pub last_words: (u64, String),
     /// A response that no `usage` has closed yet.
     draft: Response,
     /// Where a turn began that has had no message yet.
@@ -117,7 +119,10 @@ impl Conversation {
             Event::ToolResult(result) => self.settle(result),
             Event::Compaction(compaction) => self.compact(compaction),
             Event::Prune(prune) => self.prune(&prune),
-            Event::Error(failure) if failure.class == Class::Format && failure.exit.is_some() => {
+            Event::Error(failure)
+                if matches!(failure.class, Class::Format | Class::Overflow)
+                    && failure.exit.is_some() =>
+            {
                 self.rejected = Some(self.seq);
             }
             _ => {}
@@ -150,6 +155,8 @@ impl Conversation {
     }
 
     fn hear(&mut self, user: User, ts: Option<Timestamp>) {
+        let words = clip(user.expansion.as_ref().unwrap_or(&user.text), 8000).into();
+        self.last_words = (self.turn_start.unwrap_or(self.seq), words);
         self.say(Said::User(user, ts.filter(|_| !self.turn.bare)));
         self.draft = Response::default();
         self.repeats = Repeats::default();

@@ -6,7 +6,7 @@ use std::{borrow::Cow, ops::RangeInclusive};
 
 use tc_events::{Attachment, Compaction, Prune, Pruned, ToolResult, User};
 
-use super::{Conversation, Message, Part, Piece, Response, Said};
+use super::{BYTES_PER_TOKEN, Conversation, Message, Part, Piece, Response, Said};
 
 /// Text is clipped only if that saves more than this, which is more than the mark that it leaves.
 const SLACK: usize = 200;
@@ -14,7 +14,7 @@ const SLACK: usize = 200;
 const TAKEN_OUT: &str = "[This was taken out, as the model could not be given it.]";
 
 impl Conversation {
-    pub(super) fn compact(&mut self, Compaction { summary, through }: Compaction) {
+    pub fn compact(&mut self, Compaction { summary, through }: Compaction) {
         self.messages.retain_mut(|message| match message {
             Message::Prompt(parts) => {
                 parts.retain(|part| part.seq > through && !matches!(part.said, Said::Summary(_)));
@@ -30,7 +30,33 @@ impl Conversation {
         self.mark_edited(0);
     }
 
-    pub(super) fn prune(&mut self, prune: &Prune) {
+    /// About how many tokens a prune of results would save.
+    pub fn savings(&self, prune: &Prune) -> u64 {
+        let results = self.messages.iter().flat_map(Message::results);
+        let covered = results.filter(|(seq, _)| (prune.from..=prune.through).contains(seq));
+        let excess =
+            covered.map(|(_, it)| it.output.len().saturating_sub(prune.keep.saturating_add(SLACK)));
+        (excess.sum::<usize>() as u64).div_ceil(BYTES_PER_TOKEN)
+    }
+
+    /// The events that an earlier turn failed on, once the user has gone on to a new one.
+    pub fn left_behind(&self) -> Option<RangeInclusive<u64>> {
+        let rejected = self.rejected.filter(|seq| *seq < self.last_words.0)?;
+        Some(self.accepted + 1..=rejected)
+    }
+
+    /// Whether any message holds a provider's own fields.
+    pub fn has_opaque(&self) -> bool {
+        self.messages.iter().any(|message| match message {
+            Message::Response(response) => response.pieces.iter().any(|piece| match piece {
+                Piece::Thinking(block) | Piece::Text(block) => block.opaque.is_some(),
+                Piece::Call(call) => call.made.opaque.is_some(),
+            }),
+            Message::Prompt(_) => false,
+        })
+    }
+
+    pub fn prune(&mut self, prune: &Prune) {
         let covered = prune.from..=prune.through;
         for message in &mut self.messages {
             match message {

@@ -65,6 +65,12 @@ impl Conversation {
         FRAME + Size::of(&self.system) + tools.sum() + preamble + schema.unwrap_or_default()
     }
 
+    /// The size that no summary or prune can bring a request under.
+    pub fn least_size(&self) -> u64 {
+        let unanswered = self.asked().last().filter(|last| matches!(last, Message::Prompt(_)));
+        (self.fixed_size() + unanswered.map(Message::size).unwrap_or_default()).likely
+    }
+
     /// The JSON Schema that this turn's answer must meet.
     pub fn schema(&self) -> Option<&serde_json::Value> {
         self.turn.schema.as_ref()

@@ -1,3 +1,0 @@
-//! Summaries.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Job {}
