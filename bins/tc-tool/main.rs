@@ -1,25 +1,35 @@
 //! `tc-tool`: runs each call that policy allowed, confined as its verdict says.
 
 mod args;
+mod call;
 mod files;
 mod programs;
 mod redact;
 mod shell;
+mod small;
 mod stage;
+mod task;
+mod undo;
 mod workshop;
 
-use std::process::ExitCode;
+use std::{env, path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
-use tc_config::{Settings, options::Sources, program};
-use tc_events::Output;
+use tc_config::{Settings, options::Sources, program, rule::Rule};
+use tc_events::{Class, OrFail, Output, Result};
 
-/// Replace each judged tool_call on stdin with its result
+/// Replace each judged tool_call on stdin with its result, and copy all other events
 #[derive(Parser)]
 #[command(version)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    /// The workspace, where the input names none; the default is the current directory
+    #[arg(short = 'C', long, value_name = "DIR", global = true)]
+    project_dir: Option<PathBuf>,
+    /// Keep the paths that match from searches and commands, as read(PATH) or write(PATH)
+    #[arg(long, value_name = "RULE")]
+    deny: Vec<Rule>,
     #[command(flatten)]
     sources: Sources,
 }
@@ -28,17 +38,36 @@ struct Cli {
 enum Command {
     /// Print every tool that a run could offer, as a `tools` event
     List,
+    /// Put back the files that the last turn's file tools changed
+    Undo {
+        /// The session
+        #[arg(short, long, value_name = "NAME")]
+        session: String,
+    },
+    /// Work out the expression on stdin, for the `calculator` tool
+    #[command(hide = true)]
+    Calculate,
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
     cli.sources.export();
-    match cli.command {
-        None => program::stage_main(|| Ok(tc_events::stage::run(&mut stage::Tools::default()))),
+    let enter = || -> Result<()> {
+        let Some(dir) = &cli.project_dir else { return Ok(()) };
+        env::set_current_dir(dir).or_fail(Class::Usage, format_args!("-C {}", dir.display()))
+    };
+    match &cli.command {
+        None => program::stage_main(|| {
+            let mut tools = stage::Tools::new(cli.deny.iter().map(Rule::to_string).collect());
+            enter().map(|()| tc_events::stage::run(&mut tools))
+        }),
         Some(Command::List) => program::stage_main(|| {
             let mut out = Output::default();
+            enter()?;
             stage::list(&Settings::here()?, &mut out)?;
             out.flush().map(|()| 0)
         }),
+        Some(Command::Undo { session }) => program::main(|| undo::run(session)),
+        Some(Command::Calculate) => program::main(small::calculate),
     }
 }

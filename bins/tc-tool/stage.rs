@@ -4,24 +4,35 @@ use std::thread;
 
 use tc_config::Settings;
 use tc_events::{
-    Approval, Class, Decision, Event, Line, OrFail, Output, Question, Result, Session, Stage,
-    Stamp, ToolCall, Turn, Verdict,
+    Approval, Class, Decision, Event, Line, OnConfirm, OrFail, Output, Question, Result, Session,
+    Stage, Stamp, ToolCall, Turn, Verdict, exit,
 };
 use tc_extend::tools::Catalog;
 
-use crate::workshop::{Call, Company, Workshop};
+use crate::{
+    call::Call,
+    workshop::{Company, Workshop},
+};
 
 /// The most calls that run at once.
 const SIDE_BY_SIDE: usize = 8;
 
 #[derive(Default)]
 pub struct Tools {
+    /// Rules from `--deny`.
+    deny: Vec<String>,
     session: Session,
     turn: Turn,
+    /// The stamp of the `turn` that this one began with, however often it was resumed.
+    first_turn: Stamp,
+    /// The rounds that it has taken, as far as they show here.
+    rounds: u32,
     /// A person's answers since the last `turn`.
     approvals: Vec<Approval>,
     /// Set up at a turn's first call.
     workshop: Option<Workshop>,
+    /// Whether the workshop is known to follow the last `turn`, and whether it believes it.
+    is_believed: Option<bool>,
     /// Calls that wait for others to run beside them.
     group: Vec<Call>,
     /// A sub-agent waits for a person, and so do the later calls of this batch.
@@ -36,23 +47,44 @@ pub fn list(settings: &Settings, out: &mut Output) -> Result<()> {
 }
 
 impl Tools {
+    pub fn new(deny: Vec<String>) -> Self {
+        Self { deny, ..Self::default() }
+    }
+
     fn take(&mut self, call: ToolCall, stamp: Stamp, out: &mut Output) -> Result<()> {
         let approval = self.approvals.iter().rfind(|approval| approval.id == call.id).cloned();
         let call = Call::new(call, stamp, approval);
-        if self.workshop.as_ref().is_some_and(|it| it.is_detached != call.verdict.detached) {
-            self.close(out)?;
+        if self.is_believed != Some(!call.verdict.detached) {
+            self.run_group(out)?;
+            self.set_up(!call.verdict.detached)?;
         }
-        let workshop = match &self.workshop {
-            Some(workshop) => workshop,
-            None if call.verdict.detached => self.workshop.insert(Workshop::detached()?),
-            None => self.workshop.insert(Workshop::new(&self.session, &self.turn)?),
-        };
+        let Some(workshop) = &self.workshop else { return Ok(()) };
         let company = workshop.company(&call);
         if self.group.first().is_some_and(|first| workshop.company(first) != company) {
             self.run_group(out)?;
         }
         self.group.push(call);
         if company == Company::Alone { self.run_group(out) } else { Ok(()) }
+    }
+
+    /// A resumed turn keeps its workshop, and so its `$TMPDIR`, its servers and its browser.
+    fn set_up(&mut self, is_believed: bool) -> Result<()> {
+        let (mut session, mut turn) = (self.session.clone(), self.turn.clone());
+        turn.deny.extend(self.deny.iter().cloned());
+        // What policy did not believe may only make things stricter.
+        if !is_believed {
+            session = Session::default();
+            (turn.workspace, turn.allow) = Default::default();
+            turn.on_confirm = OnConfirm::Deny;
+        }
+        match &mut self.workshop {
+            Some(kept) if kept.turn.workspace == turn.workspace && kept.turn.deny == turn.deny => {
+                kept.turn = turn;
+            }
+            _ => self.workshop = Some(Workshop::new(&session, &turn)?),
+        }
+        self.is_believed = Some(is_believed);
+        Ok(())
     }
 
     /// Results come in the order of their calls, each as soon as it can.
@@ -63,8 +95,8 @@ impl Tools {
             group.iter().for_each(|call| out.emit(&put_off(call)));
             return Ok(());
         }
-        let size = group.len();
-        group.iter_mut().for_each(|call| call.group_size = size);
+        let (size, used) = (group.len(), self.rounds + 1);
+        group.iter_mut().for_each(|call| (call.group_size, call.rounds_used) = (size, used));
         for calls in group.chunks(SIDE_BY_SIDE) {
             workshop.prepare(calls);
             thread::scope(|scope| {
@@ -73,8 +105,14 @@ impl Tools {
                 let first = workshop.run(&calls[0]);
                 for events in [first].into_iter().chain(others.into_iter().flat_map(|it| it.join()))
                 {
-                    self.is_parked |= events.iter().any(|it| matches!(it, Event::Verdict(_)));
-                    events.iter().for_each(|event| out.emit(event));
+                    for event in &events {
+                        match event {
+                            Event::Verdict(_) => self.is_parked = true,
+                            Event::ToolResult(result) => self.rounds += result.rounds,
+                            _ => {}
+                        }
+                        out.emit(event);
+                    }
                     out.flush()?;
                 }
                 Ok(())
@@ -85,8 +123,8 @@ impl Tools {
 
     /// Ends what the turn's calls left running.
     fn close(&mut self, out: &mut Output) -> Result<()> {
-        let finished = self.sync(out);
-        self.workshop = None;
+        let finished = self.run_group(out);
+        (self.workshop, self.is_believed, self.rounds) = (None, None, 0);
         finished
     }
 }
@@ -111,16 +149,21 @@ impl Stage for Tools {
                 Some(Decision::Confirm) if line.stamp.recap => return Ok(()),
                 _ => {}
             },
-            Event::Session(session) => {
+            Event::Session(session) if session != self.session => {
                 self.close(out)?;
                 (self.session, self.turn) = (session, Turn::default());
             }
             Event::Turn(turn) => {
-                self.close(out)?;
-                self.turn = *turn;
+                self.run_group(out)?;
+                // A resumed turn's recap begins with its first `turn` again.
+                if !turn.resumed && (line.stamp != self.first_turn || line.stamp.ts.is_none()) {
+                    self.close(out)?;
+                    self.first_turn = line.stamp;
+                }
+                (self.turn, self.is_believed) = (*turn, None);
                 self.approvals.clear();
             }
-            Event::Done(_) => self.close(out)?,
+            Event::Done(done) if done.exit != exit::PARKED => self.close(out)?,
             Event::Approval(approval) => self.approvals.push(approval),
             Event::Ask(ask) if ask.question == Question::Tools => {
                 return list(&Settings::load(&self.turn.workspace)?, out);
@@ -134,6 +177,7 @@ impl Stage for Tools {
     fn sync(&mut self, out: &mut Output) -> Result<()> {
         let finished = self.run_group(out);
         self.is_parked = false;
+        self.rounds += 1;
         finished
     }
 

@@ -1,12 +1,19 @@
 //! What the calls of one turn share, and the way from a call to its result.
 
-use std::{sync::OnceLock, time::Duration};
+use std::{
+    path::Path,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use serde_json::{Value, json};
-use tc_config::{Settings, rule::Leave};
+use tc_config::{
+    Settings,
+    access::Access,
+    rule::{Leave, Rule},
+};
 use tc_events::{
-    Approval, Decision, Effect, Event, Level, Log, Note, Result, Session, Stamp, ToolCall,
-    ToolResult, Turn, Verdict,
+    Decision, Effect, Event, Level, Log, Note, Result, Session, ToolResult, Turn, Verdict,
 };
 use tc_extend::{
     child::Job,
@@ -17,41 +24,13 @@ use tc_extend::{
 
 use crate::{
     args::{Answer, Args},
-    files::{self, Fence},
+    call::Call,
+    files::{self, Fence, Files},
     programs::Programs,
     redact::Redactor,
-    shell::Shell,
+    shell::{Shell, may_write},
+    small, task,
 };
-
-/// A call with its verdict, and the arguments that were judged.
-pub struct Call {
-    pub id: String,
-    pub name: String,
-    pub args: Value,
-    pub verdict: Verdict,
-    pub stamp: Stamp,
-    pub approval: Option<Approval>,
-    /// How many calls run side by side, itself included.
-    pub group_size: usize,
-}
-
-impl Call {
-    pub fn new(call: ToolCall, stamp: Stamp, approval: Option<Approval>) -> Self {
-        let mut verdict = call.verdict.unwrap_or_default();
-        let args = verdict.args.take().unwrap_or(call.args);
-        Self { id: call.id, name: call.name, args, verdict, stamp, approval, group_size: 1 }
-    }
-
-    pub fn result(&self, answer: Answer) -> ToolResult {
-        let (ok, output) = (answer.is_ok(), answer.unwrap_or_else(|why| why));
-        let (id, name) = (self.id.clone(), self.name.clone());
-        ToolResult { id, name, ok, output, ..ToolResult::default() }
-    }
-
-    fn runs(&self) -> bool {
-        self.verdict.decision == Decision::Allow && self.verdict.answer.is_none()
-    }
-}
 
 /// Which calls a call may run beside.
 #[derive(Clone, Copy, PartialEq)]
@@ -65,12 +44,10 @@ pub struct Workshop {
     pub session: Session,
     pub turn: Turn,
     pub settings: Settings,
-    /// Its calls were judged without believing the input's `session` and `turn`.
-    pub is_detached: bool,
     redactor: Redactor,
     // A turn pays only for those of these that its calls use.
     catalog: OnceLock<Result<Catalog>>,
-    fence: OnceLock<Result<Fence>>,
+    access: OnceLock<Result<Arc<Access>>>,
     shell: OnceLock<Shell>,
     programs: Programs,
 }
@@ -80,20 +57,15 @@ impl Workshop {
         let settings = Settings::load(&turn.workspace)?;
         let turn = Turn { workspace: settings.workspace.clone(), ..turn.clone() };
         Ok(Self {
-            is_detached: false,
             redactor: Redactor::new(&settings),
             catalog: OnceLock::new(),
-            fence: OnceLock::new(),
+            access: OnceLock::new(),
             shell: OnceLock::new(),
             programs: Programs::new(session, &turn),
             session: session.clone(),
             turn,
             settings,
         })
-    }
-
-    pub fn detached() -> Result<Self> {
-        Ok(Self { is_detached: true, ..Self::new(&Session::default(), &Turn::default())? })
     }
 
     pub fn company(&self, call: &Call) -> Company {
@@ -159,37 +131,49 @@ impl Workshop {
         }
         let (name, args) = (call.name.as_str(), Args(&call.args));
         let leave = Leave::parse(&call.verdict.leave).map_err(|failure| failure.message)?;
-        let answer = if let Some(tool) = files::reader(name).or(files::writer(name)) {
-            let fence = self.fence.get_or_init(|| Fence::new(&self.settings, &self.turn.deny));
-            let fence = fence.as_ref().map_err(ToString::to_string)?;
-            let mut files = files::Files::new(fence, call, &leave, &self.redactor);
+        if let Some(tool) = files::reader(name).or(files::writer(name)) {
+            let fence = self.fence(name, leave).map_err(|failure| failure.message)?;
+            let mut files = Files::new(&call.id, fence, &self.redactor);
             let answer = tool(&mut files, args);
             events.extend(files.diffs.into_iter().map(Event::Diff));
             return Ok(Some(ToolResult { attachments: files.images, ..call.result(answer) }));
-        } else if name == "bash" {
-            self.bash(args, &leave)
-        } else {
-            match self.catalog()?.find(name).map(|tool| &tool.runner) {
+        }
+        let answer = match name {
+            "task" => return task::run(self, call, events),
+            "bash" => self.bash(args, &leave),
+            "calculator" => small::calculator(args),
+            "date_time" => small::date_time(args, &self.settings),
+            "echo" => args.text("text").map(Into::into),
+            // Policy parks it, and the person's answer comes in its verdict.
+            "ask_user" => Err("nobody answered".into()),
+            _ => match self.catalog()?.find(name).map(|tool| &tool.runner) {
                 Some(Runner::Program(name)) => {
                     return self.programs.run(name, call, events).map(Some);
                 }
                 Some(Runner::Executable(path)) => self.drop_in(path, &call.args),
                 _ => Err(format!("there is no tool {name}")),
-            }
+            },
         };
         Ok(Some(call.result(answer)))
     }
 
+    fn fence(&self, tool: &str, leave: Leave) -> Result<Fence> {
+        let access = self.access.get_or_init(|| Access::new(&self.settings).map(Arc::new));
+        let mut deny = Rule::parse_all(&self.turn.deny)?;
+        deny.extend(self.settings.security.deny.iter().cloned());
+        Ok(Fence::new(access.clone()?, &deny, tool, leave))
+    }
+
     fn bash(&self, args: Args, leave: &Leave) -> Answer {
         let command = args.text("command")?;
-        if leave.write || leave.host || !leave.write_paths.is_empty() {
+        if may_write(leave) {
             self.redactor.check_write(b"", command.as_bytes())?;
         }
         let shell = self.shell.get_or_init(|| Shell::new(&self.settings, &self.turn.deny));
         shell.run(&command, args.number("timeout_s")?, leave)
     }
 
-    fn drop_in(&self, path: &std::path::Path, args: &Value) -> Answer {
+    fn drop_in(&self, path: &Path, args: &Value) -> Answer {
         let stdin = if args.is_null() { "{}\n".into() } else { format!("{args}\n") };
         let timeout = Duration::from_secs(self.settings.sandbox.timeout_seconds.get());
         let job = Job { stdin: stdin.as_bytes(), timeout: Some(timeout), ..Job::default() };

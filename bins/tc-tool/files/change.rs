@@ -19,19 +19,19 @@ const CONTEXT: usize = 3;
 const MAX_COMPARED_BYTES: usize = 2 << 20;
 const MAX_PATCH_BYTES: usize = 64 << 10;
 
-/// A regular file before a change.
+/// A file, held in memory.
 #[derive(Clone)]
-pub struct OldFile {
+pub struct RegularFile {
     pub bytes: Vec<u8>,
     pub mode: u32,
 }
 
 impl Files<'_> {
     /// The regular file at a located path, if there is anything.
-    pub(super) fn old_file(&self, path: &Path) -> Answer<Option<OldFile>> {
+    pub(super) fn regular_file(&self, path: &Path) -> Answer<Option<RegularFile>> {
         match Spot::content(path).map_err(|error| self.explain(path, &error))? {
             None => Ok(None),
-            Some(Content::File { bytes, mode }) => Ok(Some(OldFile { bytes, mode })),
+            Some(Content::File { bytes, mode }) => Ok(Some(RegularFile { bytes, mode })),
             Some(Content::Folder { .. }) => Err(format!("{} is a folder", self.shown(path))),
             Some(Content::Link(_)) => Err(format!("{} is a link", self.shown(path))),
         }
@@ -41,7 +41,7 @@ impl Files<'_> {
     pub(super) fn replace(
         &mut self,
         path: &Path,
-        old: Option<&OldFile>,
+        old: Option<&RegularFile>,
         new: &[u8],
         mode: Option<u32>,
     ) -> Answer<()> {
@@ -85,7 +85,7 @@ impl Files<'_> {
         };
         let mut patch = format!("--- {}\n+++ {}\n", label("a", old), label("b", new));
         patch += &hunks(old.unwrap_or_default(), new.unwrap_or_default());
-        let (id, after) = (self.call.id.clone(), new.map(blobs::hash));
+        let (id, after) = (self.call_id.into(), new.map(blobs::hash));
         Ok(Diff { id, path: path.into(), patch, after, ..Diff::default() })
     }
 }
@@ -94,7 +94,7 @@ fn save(old: &[u8], mode: u32, new: &[u8]) -> Answer<Saved> {
     let (head, tail) = common_ends(old, new);
     let blob = blobs::put(&old[head..old.len() - tail]);
     let blob = blob.map_err(|failure| format!("nothing was changed: {failure}"))?;
-    Ok(Saved::File { mode, head, blob, tail })
+    Ok(Saved::File { mode, hash: blobs::hash(old), head, blob, tail })
 }
 
 /// How many bytes are the same at the start, and how many of the rest at the end.

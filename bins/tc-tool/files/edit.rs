@@ -18,7 +18,7 @@ pub fn write_file(files: &mut Files, args: Args) -> Answer {
     }
     let path = files.locate(&*asked, Use::Write)?;
     let shown = files.shown(&path);
-    let Some(old) = files.old_file(&path)? else {
+    let Some(old) = files.regular_file(&path)? else {
         files.redactor.check_write(b"", content.as_bytes())?;
         files.replace(&path, None, content.as_bytes(), None)?;
         return Ok(format!("Created {shown}."));
@@ -51,7 +51,7 @@ pub fn edit_file(files: &mut Files, args: Args) -> Answer {
     }
     let path = files.locate(&*args.text("path")?, Use::Write)?;
     let shown = files.shown(&path);
-    let file = files.old_file(&path)?.ok_or(format!("{shown}: there is no such file"))?;
+    let file = files.regular_file(&path)?.ok_or(format!("{shown}: there is no such file"))?;
     let encoding = Encoding::of(&file.bytes);
     let named = |why| format!("{shown}: {why}");
     let text = encoding.decode(&file.bytes).map_err(named)?;

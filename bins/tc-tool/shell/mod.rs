@@ -39,6 +39,11 @@ const MAX_COMMAND_BYTES: usize = (128 << 10) - 1;
 /// The arguments before the command. Under `ssh`, bash would otherwise read `~/.bashrc`.
 const BASH_ARGS: [&str; 3] = ["--norc", "-c", "--"];
 
+/// Whether a command with this leave can change files outside its `$TMPDIR`.
+pub fn may_write(leave: &Leave) -> bool {
+    leave.write || leave.host || !leave.write_paths.is_empty()
+}
+
 /// The shell of one turn. Dropping it kills what commands left running and removes `$TMPDIR`.
 pub struct Shell {
     settings: Settings,

@@ -99,6 +99,15 @@ impl Access {
         Ok((real, zone))
     }
 
+    /// As [`Self::locate`], but a link at the end of the path means itself, as when it is deleted.
+    pub fn locate_entry(&self, path: &Path) -> io::Result<(PathBuf, Zone)> {
+        let parts = path.parent().zip(path.file_name()).filter(|_| path != Path::new("~"));
+        let Some((folder, name)) = parts else { return self.locate(path) };
+        let real = self.locate(folder)?.0.join(name);
+        let zone = self.zone(&real);
+        Ok((real, zone))
+    }
+
     /// The zone of a path that is absolute and has no links.
     pub fn zone(&self, path: &Path) -> Zone {
         if self.state.iter().any(|state| path.starts_with(state) && !self.is_within(state, path)) {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Attachment, Opaque, Verdict, is_default};
+use crate::Stamp;
 
 /// The tools offered from here on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -73,6 +74,15 @@ pub struct ToolCall {
     /// Only on the way from policy to the tool stage; never in a transcript.
     #[serde(default, skip_serializing_if = "is_default")]
     pub verdict: Option<Verdict>,
+}
+
+/// The session of the sub-agent of a `task` call that `parent` stored with this stamp.
+pub fn task_session(parent: &str, stamp: Stamp) -> String {
+    // Short enough that the next level's name is still fit to be a file's.
+    let parent = &parent[..parent.floor_char_boundary(120)];
+    let time = stamp.ts.unwrap_or_default().as_millisecond();
+    let name = format!("{parent}.task-{}-{time:x}", stamp.seq.unwrap_or_default());
+    name.trim_start_matches('.').into()
 }
 
 /// What a call gave, or why it gave nothing.
@@ -143,6 +153,9 @@ pub enum Saved {
     File {
         /// Its permission bits.
         mode: u32,
+        /// The hash of all its bytes.
+        #[serde(default)]
+        hash: String,
         /// How many bytes at its start the call left as they were.
         head: usize,
         /// The blob of the bytes between.

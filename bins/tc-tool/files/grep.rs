@@ -1,0 +1,150 @@
+//! `grep`. Files are searched side by side, and reported in the order of their names.
+
+use std::{
+    collections::BTreeMap,
+    io,
+    num::NonZero,
+    path::{Path, PathBuf},
+    sync::{Mutex, OnceLock, PoisonError},
+    thread,
+};
+
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
+use ignore::DirEntry;
+
+use super::{
+    Files,
+    spot::{MAX_FILE_BYTES, Spot},
+    walk,
+};
+use crate::args::{Answer, Args};
+
+const MAX_MATCHES: usize = 200;
+/// The most that is shown of one line.
+const LINE_BYTES: usize = 400;
+const MAX_THREADS: usize = 8;
+
+/// The files that are still to be searched, and what the others gave.
+struct Queue<I> {
+    files: I,
+    found: BTreeMap<usize, Vec<String>>,
+    count: usize,
+    unsearched: usize,
+}
+
+struct Search<'a> {
+    files: &'a Files<'a>,
+    pattern: &'a str,
+    matcher: RegexMatcher,
+    for_long_lines: OnceLock<Option<regex::Regex>>,
+}
+
+pub fn grep(files: &mut Files, args: Args) -> Answer {
+    let (root, pattern) = (files.root(args)?, args.text("pattern")?);
+    let matcher = RegexMatcherBuilder::new()
+        .multi_line(true)
+        .crlf(true)
+        .line_terminator(Some(b'\n'))
+        .build(&pattern);
+    let matcher = matcher.map_err(|error| format!("`pattern` is no regex: {error}"))?;
+    let include = args.choice("include")?;
+    let include = include.map(|it| walk::matcher("include", &it, it.contains('/'))).transpose()?;
+    if !root.is_dir() {
+        Spot::at(&root).and_then(|it| it.open()).map_err(|error| files.explain(&root, &error))?;
+    }
+    let is_wanted = |entry: &DirEntry| {
+        let inner =
+            [&root, files.fence.access.workspace()].map(|top| entry.path().strip_prefix(top));
+        entry.file_type().is_some_and(|kind| kind.is_file())
+            && include
+                .as_ref()
+                .is_none_or(|glob| inner.iter().flatten().any(|it| glob.is_match(it)))
+    };
+    let wanted = files.walk(&root, true).filter(is_wanted).map(DirEntry::into_path).enumerate();
+    let queue =
+        Mutex::new(Queue { files: wanted, found: BTreeMap::new(), count: 0, unsearched: 0 });
+    let search = Search { files, pattern: &pattern, matcher, for_long_lines: OnceLock::new() };
+    thread::scope(|scope| {
+        for _ in 1..thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS) {
+            scope.spawn(|| search.work(&queue));
+        }
+        search.work(&queue);
+    });
+
+    let Queue { found, count, unsearched, .. } =
+        queue.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let advice = "narrow the pattern, or pass path or include";
+    let mut text = walk::capped(found.into_values().flatten(), MAX_MATCHES, advice)
+        .unwrap_or("[no matches]\n".into());
+    if unsearched > 0 && count <= MAX_MATCHES {
+        text += &format!("[files not searched, being secret or unreadable: {unsearched}]");
+    }
+    Ok(text)
+}
+
+impl Search<'_> {
+    fn work(&self, queue: &Mutex<Queue<impl Iterator<Item = (usize, PathBuf)>>>) {
+        let lock = || queue.lock().unwrap_or_else(PoisonError::into_inner);
+        // Taken a few at a time, or the threads would spend their time waking each other.
+        let take = || {
+            let mut queue = lock();
+            let room = if queue.count > MAX_MATCHES { 0 } else { 32 };
+            Some(queue.files.by_ref().take(room).collect::<Vec<_>>()).filter(|it| !it.is_empty())
+        };
+        let mut searcher = SearcherBuilder::new()
+            .binary_detection(BinaryDetection::quit(0))
+            .heap_limit(Some(MAX_FILE_BYTES as usize))
+            .build();
+        let mut folder = None;
+        for (place, path) in std::iter::from_fn(take).flatten() {
+            match self.file(&path, &mut folder, &mut searcher) {
+                Ok(lines) if lines.is_empty() => {}
+                Ok(lines) => {
+                    let mut queue = lock();
+                    queue.count += lines.len();
+                    queue.found.insert(place, lines);
+                }
+                Err(_) => lock().unsearched += 1,
+            }
+        }
+    }
+
+    /// `last` is the file before, whose folder is most often this one's too.
+    fn file(
+        &self,
+        path: &Path,
+        last: &mut Option<(PathBuf, Spot)>,
+        searcher: &mut Searcher,
+    ) -> io::Result<Vec<String>> {
+        if !self.files.fence.may_read(path) {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        let spot = match last {
+            Some((last, spot)) if last.parent() == path.parent() => spot,
+            _ => &last.insert((path.into(), Spot::at(path)?)).1,
+        };
+        let file = spot.open_beside(path.file_name().unwrap_or_default())?;
+        let mut lines = Vec::new();
+        let sink = sinks::Lossy(|number, line| {
+            lines.push(format!("{}:{number}:{}", self.files.shown(path), self.excerpt(line)));
+            Ok(lines.len() <= MAX_MATCHES)
+        });
+        searcher.search_file(&self.matcher, &file, sink).map(|()| lines)
+    }
+
+    /// A line, or of a long one the part around the match.
+    fn excerpt(&self, line: &str) -> String {
+        let mut line = line.trim_end_matches(['\n', '\r']).to_owned();
+        if line.len() <= LINE_BYTES {
+            return line;
+        }
+        // Before the cut, which could leave part of a token.
+        self.files.redactor.redact(&mut line);
+        let regex = self.for_long_lines.get_or_init(|| regex::Regex::new(self.pattern).ok());
+        let at = regex.as_ref().and_then(|it| it.find(&line)).map_or(0, |found| found.start());
+        let start = line.floor_char_boundary(at.saturating_sub(LINE_BYTES / 4));
+        let end = line.floor_char_boundary(start + LINE_BYTES);
+        format!("[from column {} of {}] {}", start + 1, line.len(), &line[start..end])
+    }
+}

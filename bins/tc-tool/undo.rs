@@ -1,0 +1,178 @@
+//! `undo`: puts back what a turn's file tools changed, from the `diff` events of its transcript.
+
+use std::{collections::BTreeMap, fs::TryLockError, io, path::Path};
+
+use tc_config::{blobs, paths, rule::Leave};
+use tc_events::{
+    Class, Decision, Diff, Event, Failure, OrFail, Output, Result, Saved, Stamp, exit,
+    task_session,
+    text::{self, printable},
+    transcript::Backward,
+};
+
+use crate::{
+    files::spot::{Content, Spot},
+    shell::may_write,
+    task,
+};
+
+/// What a turn and its sub-agents did.
+#[derive(Default)]
+struct Changes {
+    diffs: Vec<(Stamp, Diff)>,
+    /// The commands that had leave to write.
+    commands: Vec<String>,
+}
+
+pub fn run(session: &str) -> Result<u8> {
+    paths::session_file(session)?;
+    let missing = format!("there is no session {session}; `tinyclaw sessions` lists them");
+    let file = task::open(session).ok_or(Failure::new(Class::Usage, missing))?;
+    if let Err(TryLockError::WouldBlock) = file.try_lock() {
+        return Err(Failure::new(Class::Busy, format!("session {session} is still running")));
+    }
+    let mut changes = Changes::default();
+    changes.gather(session)?;
+    changes.diffs.sort_by_key(|(stamp, _)| stamp.ts);
+    let diffs: Vec<Diff> = changes.diffs.into_iter().map(|(_, diff)| diff).collect();
+
+    // A path is put back once, at the place of its first change, so that its folder is there.
+    let mut histories: BTreeMap<&Path, Vec<&Diff>> = BTreeMap::new();
+    let (mut out, mut code) = (Output::default(), 0);
+    diffs.iter().for_each(|diff| histories.entry(&diff.path).or_default().push(diff));
+    for diff in diffs.iter().rev() {
+        let history = &histories[diff.path.as_path()];
+        let path = diff.path.display();
+        match std::ptr::eq(history[0], diff).then(|| restore(history)) {
+            Some(Ok(verb)) => out.copy(&*printable(&format!("{verb} {path}"))),
+            Some(Err(error)) => {
+                text::complain(format_args!("left {path} as it is: {error}"));
+                code = exit::FAILED;
+            }
+            None => {}
+        }
+    }
+    if diffs.is_empty() {
+        out.copy("the last turn's file tools changed nothing");
+    }
+    out.flush()?;
+    for command in changes.commands {
+        text::complain(format_args!(
+            "cannot undo a shell command that had leave to write: {command}"
+        ));
+    }
+    Ok(code)
+}
+
+/// Puts back what one change replaced.
+pub fn take_back(diff: &Diff) -> io::Result<()> {
+    restore(&[diff]).map(drop)
+}
+
+/// The events of a session's last turn, with those of the turns that it resumed.
+pub fn last_turn(session: &str) -> Result<Vec<(Event, Stamp)>> {
+    let Some(file) = task::open(session) else { return Ok(Vec::new()) };
+    let read = || -> io::Result<_> {
+        let (mut lines, mut events) = (Backward::new(&file)?, Vec::new());
+        while let Some((_, raw)) = lines.previous()? {
+            match raw.parse() {
+                Ok(line) if matches!(&line.event, Event::Turn(turn) if !turn.resumed) => break,
+                line => events.extend(line.map(|line| (line.event, line.stamp))),
+            }
+        }
+        events.reverse();
+        Ok(events)
+    };
+    read().or_fail(Class::Storage, format_args!("cannot read session {session}"))
+}
+
+impl Changes {
+    fn gather(&mut self, session: &str) -> Result<()> {
+        let mut commands = BTreeMap::new();
+        for (event, stamp) in last_turn(session)? {
+            match event {
+                Event::Diff(diff) => self.diffs.push((stamp, diff)),
+                Event::ToolCall(call) if call.name == "task" => {
+                    self.gather(&task_session(session, stamp))?;
+                }
+                Event::ToolCall(call) if call.name == "bash" => {
+                    commands.insert(call.id, call.args);
+                }
+                Event::Verdict(verdict) if verdict.decision == Decision::Allow => {
+                    let leave = Leave::parse(&verdict.leave).unwrap_or_default();
+                    if let Some(args) = commands.remove(&verdict.id).filter(|_| may_write(&leave)) {
+                        let args = verdict.args.unwrap_or(args);
+                        self.commands.extend(args["command"].as_str().map(Into::into));
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Takes one path back through its changes, which are oldest first, or leaves it untouched.
+fn restore(history: &[&Diff]) -> io::Result<&'static str> {
+    let Diff { path, new_folders, before, .. } = history[0];
+    let present = Spot::content(path)?;
+    let mut wanted = present.clone();
+    for diff in history.iter().rev() {
+        let is_as_left = match (&wanted, &diff.after) {
+            (Some(Content::File { bytes, .. }), Some(hash)) => blobs::hash(bytes) == *hash,
+            (content, after) => content.is_none() && after.is_none(),
+        };
+        if !is_as_left {
+            return match is_as_before(&present, history[0]) {
+                true => Ok("unchanged"),
+                false => Err(io::Error::other("it has changed since")),
+            };
+        }
+        wanted = diff.before.as_ref().map(|saved| rebuild(saved, wanted.as_ref())).transpose()?;
+    }
+    let is_replaced = matches!(wanted, Some(Content::File { .. }));
+    if present.is_some() && !is_replaced {
+        Spot::at(path)?.remove()?;
+    }
+    if let Some(content) = wanted {
+        Spot::make(path)?.put(&content)?;
+    }
+    for folder in path.ancestors().skip(1).take(*new_folders) {
+        // One that has got other files since stays.
+        let _ = std::fs::remove_dir(folder);
+    }
+    Ok(if before.is_some() { "restored" } else { "removed" })
+}
+
+/// What was there before a change, given what the change left.
+fn rebuild(saved: &Saved, left: Option<&Content>) -> io::Result<Content> {
+    Ok(match saved {
+        Saved::Folder { mode } => Content::Folder { mode: *mode },
+        Saved::Link { target } => Content::Link(target.clone()),
+        Saved::File { mode, hash, head, blob, tail } => {
+            let left = match left {
+                Some(Content::File { bytes, .. }) => &bytes[..],
+                _ => &[],
+            };
+            let middle = blobs::get(blob).map_err(io::Error::other)?;
+            let head = left.get(..*head).unwrap_or_default();
+            let bytes = [head, &middle, &left[left.len().saturating_sub(*tail)..]].concat();
+            if blobs::hash(&bytes) != *hash {
+                return Err(io::Error::other("what was saved of it is damaged"));
+            }
+            Content::File { bytes, mode: *mode }
+        }
+    })
+}
+
+/// Whether the path is already as it was before `first`, as it is after an earlier `undo`.
+fn is_as_before(present: &Option<Content>, first: &Diff) -> bool {
+    match (present, &first.before) {
+        (Some(Content::File { bytes, .. }), Some(Saved::File { hash, .. })) => {
+            blobs::hash(bytes) == *hash
+        }
+        (Some(Content::Folder { .. }), Some(Saved::Folder { .. })) | (None, None) => true,
+        (Some(Content::Link(now)), Some(Saved::Link { target })) => now == target,
+        _ => false,
+    }
+}
