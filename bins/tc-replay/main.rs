@@ -17,20 +17,21 @@ use tc_events::{Class, Failure, Output, Result};
 
 use transcript::Transcript;
 
-/// Show, test and tidy past runs
+/// Show a transcript, test it against today's rules, or print one of its requests
 #[derive(Parser)]
-#[command(name = "tc-replay", bin_name = "tinyclaw", version)]
+#[command(name = "tc-replay", version, disable_help_subcommand = true)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    replay: Replay,
     #[command(flatten)]
     sources: Sources,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// Show a transcript, test it against today's rules, or print one of its requests
-    Replay(Replay),
     /// List, show, search, fork, export and remove sessions
     Sessions(sessions::Cli),
 }
@@ -62,8 +63,8 @@ fn main() -> ExitCode {
         cli.sources.export();
         let mut out = Output::default();
         let result = match cli.command {
-            Command::Replay(args) => replay(&args, &mut out),
-            Command::Sessions(args) => sessions::run(args, &mut out),
+            None => replay(&cli.replay, &mut out),
+            Some(Command::Sessions(args)) => sessions::run(args, &mut out),
         };
         out.flush().and(result)
     })

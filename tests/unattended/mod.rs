@@ -1,6 +1,7 @@
 //! Replay, sessions, batches and the recipes.
 
 mod batch;
+mod bench;
 mod check;
 mod jobs;
 mod recipes;

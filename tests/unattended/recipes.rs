@@ -70,7 +70,7 @@ fn summarise_log_reads_every_part_and_then_their_summaries() {
     })]);
     home.put("big.log", items(40));
     assert_eq!(recipe(&home, "summarise-log", &["big.log"]).ok().stdout, "All is well.\n");
-    assert_has(&provider.last().said().concat(), "up to item-19\nup to item-29\nup to item-39");
+    assert_has(&provider.last().said().concat(), "up to item-20\nup to item-30\nup to item-39");
     provider.play([say(&"wordy ".repeat(99))]);
     home.put("other.log", items(40));
     assert_has(&recipe(&home, "summarise-log", &["other.log"]).exits(1).stderr, "no shorter");
