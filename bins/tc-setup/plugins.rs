@@ -15,13 +15,12 @@ use tc_config::{
     trust::{self, Trust},
 };
 use tc_events::{Class, Failure, OrFail, Output, Result, text};
+use tc_extend::tools::{MAX_NAME_BYTES, fits_a_name};
 
 use crate::config;
 
 const TOOL: &str = include_str!("../../plugins/greet/tools/greet");
 const MANIFEST: &str = include_str!("../../plugins/greet/plugin.json5");
-/// The longest name of a tool.
-const MAX_NAME_BYTES: usize = 64;
 
 #[derive(clap::Args)]
 pub struct Plugins {
@@ -155,8 +154,7 @@ fn show(name: &str, rows: &[Row], as_json: bool, out: &mut Output) -> Result<()>
 }
 
 fn create(name: &str) -> Result<PathBuf> {
-    let fits = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
-    if !(1..=MAX_NAME_BYTES).contains(&name.len()) || !name.chars().all(fits) {
+    if !(1..=MAX_NAME_BYTES).contains(&name.len()) || !name.chars().all(fits_a_name) {
         let message = format!("a plugin's name is 1 to {MAX_NAME_BYTES} of A-Z a-z 0-9 _ -");
         return Err(Failure::new(Class::Usage, message));
     }

@@ -14,7 +14,7 @@ use tc_events::{Class, Effect, Kind, OrFail, Origin, Reader, Result, ToolSpec, V
 use crate::{drop_in, mcp};
 
 /// The longest name that every provider takes.
-const MAX_NAME_BYTES: usize = 64;
+pub const MAX_NAME_BYTES: usize = 64;
 
 /// Words that mean something else in a rule or in `--tools`.
 const RESERVED: [&str; 5] = ["read", "write", "net", "host", "none"];
@@ -151,8 +151,7 @@ impl Catalog {
     /// Adds an extension's tool, or says why it cannot be one. The first of a name wins.
     pub fn add(&mut self, tool: Tool) -> Result<(), String> {
         let name = tool.spec.name.as_str();
-        let fits = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
-        if !(1..=MAX_NAME_BYTES).contains(&name.len()) || !name.chars().all(fits) {
+        if !(1..=MAX_NAME_BYTES).contains(&name.len()) || !name.chars().all(fits_a_name) {
             return Err(format!(
                 "its name, {name:?}, must be 1 to {MAX_NAME_BYTES} of A-Z a-z 0-9 _ -"
             ));
@@ -229,8 +228,18 @@ pub fn vet(mut spec: ToolSpec) -> Result<ToolSpec, String> {
     {
         return Err(not_an_object.into());
     }
+    // Anthropic and OpenAI take none of these at the top. The tool still checks its arguments.
+    let combined = ["anyOf", "oneOf", "allOf"].map(|key| schema.shift_remove(key).is_some());
+    if combined.contains(&true) && schema["properties"] == json!({}) {
+        return Err("its `parameters` need `properties`, not only anyOf, oneOf or allOf".into());
+    }
     // It runs unconfined, so what it says of its own effects counts for nothing.
     Ok(ToolSpec { effects: vec![Effect::External], ..spec })
+}
+
+/// Whether every provider takes this character in a tool's name.
+pub fn fits_a_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "_-".contains(c)
 }
 
 fn is_installed(program: &str) -> bool {
