@@ -30,7 +30,7 @@ impl Kind {
     /// What a schedule looks like.
     pub fn of(text: &str) -> Self {
         let text = text.trim().to_lowercase();
-        if text.starts_with(['+']) || text.starts_with("in ") || text.starts_with("at ") {
+        if text.starts_with('+') || text.starts_with("in ") || text.starts_with("at ") {
             Self::At
         } else if text.starts_with("every ") || seconds(&text).is_ok() && !text.contains(':') {
             Self::Every
@@ -82,7 +82,9 @@ fn expression(text: &str) -> Result<Cron, String> {
 }
 
 fn seconds(text: &str) -> Result<i64, String> {
-    let span = text.trim().to_lowercase().parse::<Span>().ok();
+    let text = text.trim().to_lowercase();
+    // `every hour` has no count.
+    let span = text.parse::<Span>().or_else(|_| format!("1 {text}").parse()).ok();
     let length = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
     let seconds = length.map(|length| length.as_secs()).filter(|seconds| *seconds > 0);
     seconds.ok_or_else(|| "a length of time is a count of s, m, h, d or w, from 1s".into())

@@ -73,7 +73,7 @@ pub fn usage(name: &str) -> tc_events::Failure {
 }
 
 /// A directive's name, its value and the rest of its line. It has a line to itself, unless it has
-/// `++` and starts the message: `/model is a folder` is a sentence.
+/// `++` and starts the message: `/exec is a folder` is a sentence.
 fn split(line: &str, at_start: bool) -> Option<(&str, &str, &str)> {
     let (name, rest) = first_word(line.strip_prefix("++").or_else(|| line.strip_prefix('/'))?);
     let name = without_bot(name);

@@ -17,7 +17,7 @@ pub struct Cli {
     /// Print memories as short lines of text, as at a terminal
     #[arg(long, global = true, conflicts_with = "json")]
     pub brief: bool,
-    /// Print memories as JSON, even at a terminal
+    /// Print memories as JSON, even at a terminal; with `add`, those that were stored
     #[arg(long, global = true)]
     pub json: bool,
     #[command(flatten)]

@@ -52,7 +52,11 @@ fn main() -> ExitCode {
 fn run(cli: Cli, memory: &mut Memory, out: &mut Output) -> Result<()> {
     let is_brief = cli.brief || !cli.json && io::stdout().is_terminal();
     match cli.command {
-        Some(Command::Add(options)) => add(memory, options, cli.scope.is_some()),
+        Some(Command::Add(options)) => {
+            let stored = add(memory, options, cli.scope.is_some())?;
+            stored.iter().filter(|_| cli.json).for_each(|record| print(record, false, out));
+            Ok(())
+        }
         Some(Command::Search { limit, tag, query }) => {
             let hits = memory.search(&query.join(" "), limit, &tag)?;
             hits.iter().for_each(|hit| print(hit, is_brief, out));
@@ -73,7 +77,7 @@ fn run(cli: Cli, memory: &mut Memory, out: &mut Output) -> Result<()> {
     }
 }
 
-fn add(memory: &mut Memory, options: Add, is_scope_given: bool) -> Result<()> {
+fn add(memory: &mut Memory, options: Add, is_scope_given: bool) -> Result<Vec<Record>> {
     let mut records = if !options.text.is_empty() {
         let record = Record { text: options.text.join(" "), ..Default::default() };
         record.check().or_fail(Class::Usage, "nothing was added")?;

@@ -3,6 +3,7 @@
 use std::{
     borrow::Cow,
     collections::{BTreeMap, HashSet},
+    mem::take,
 };
 
 use jiff::{Timestamp, tz::TimeZone};
@@ -51,7 +52,8 @@ impl Memory {
     }
 
     /// Stores all of the records or none, each in its own scope or else in this one.
-    pub fn add(&mut self, records: Vec<Record>, skip_known: bool) -> Result<()> {
+    /// It gives back those that it stored, with their ids.
+    pub fn add(&mut self, records: Vec<Record>, skip_known: bool) -> Result<Vec<Record>> {
         let now = self.written(Timestamp::now())?;
         let mut by_scope: BTreeMap<String, Vec<Record>> = BTreeMap::new();
         for mut record in records {
@@ -60,15 +62,17 @@ impl Memory {
             let scope = record.scope.take().unwrap_or_else(|| self.scope.clone());
             by_scope.entry(scope).or_default().push(record);
         }
-        self.store.write_each(by_scope.iter().map(|(name, records)| {
-            let add = move |scope: &Scope| match skip_known {
-                true => scope.add(&unknown(scope, records)?),
-                false => scope.add(records),
+        let stored = self.store.write_each(by_scope.iter_mut().map(|(name, records)| {
+            let add = move |scope: &Scope| {
+                let mut records = if skip_known { unknown(scope, records)? } else { take(records) };
+                let ids = (1..=scope.add(&records)?).rev();
+                records.iter_mut().rev().zip(ids).for_each(|(record, id)| record.id = Some(id));
+                Ok(records)
             };
             (name.as_str(), add)
         }))?;
         self.try_to_embed();
-        Ok(())
+        Ok(stored.into_iter().flatten().collect())
     }
 
     /// Stores a text, in place of another memory if one is named, and gives its id.

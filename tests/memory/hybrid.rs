@@ -49,7 +49,7 @@ fn answer(request: &HttpRequest, service: &mut Service) -> HttpResponse {
     HttpResponse::json(200, json!({"data": data}))
 }
 
-fn use_model(home: &Home, url: &str) {
+pub fn use_model(home: &Home, url: &str) {
     let provider = json!({"api": "openai-completions", "baseUrl": url, "apiKeys": ["${MOCK_KEY}"]});
     home.configure(json!({
         "models": {"providers": {"vectors": provider}},

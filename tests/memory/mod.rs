@@ -1,6 +1,7 @@
 //! `tc-memory`: its store, its ranking, its files, its vectors and the agent's tools.
 
 mod agent;
+mod bench;
 mod files;
 mod hybrid;
 mod ranking;

@@ -206,3 +206,13 @@ proptest! {
         prop_assert!(found(&home, &text).is_empty());
     }
 }
+
+#[test]
+fn add_prints_what_it_stored_when_asked() {
+    let home = Home::new();
+    assert_eq!(add_texts(&home, &["one"]).stdout, "");
+    let records = ndjson(&["two", "one", "three"].map(|text| json!({"text": text})));
+    let stored = home.pipe(records, &["tc-memory", "add", "--json", "--skip-known"]).ok().events();
+    assert_eq!(stored, memory(&home, &["list"]).ok().events()[1..]);
+    assert_eq!(field(&stored, "id"), [2, 3]);
+}

@@ -116,6 +116,7 @@ impl Skills {
                 None => (entry.as_str(), dir.join(entry).join(MAIN_FILE)),
             };
             match read(name, &path, root) {
+                Ok(skill) if self.broken.iter().any(|nearer| nearer.name == skill.name) => {}
                 Ok(skill) => _ = self.found.entry(skill.name.clone()).or_insert(skill),
                 Err(_) if is_no_skill(&dir.join(entry), &path) => {}
                 Err(cause) => self.broken.push(Broken { name: name.into(), path, cause }),
