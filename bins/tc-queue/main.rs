@@ -8,6 +8,7 @@ mod parcel;
 mod slot;
 mod store;
 mod submit;
+mod turn;
 mod worker;
 
 use std::{future, process::ExitCode, thread};

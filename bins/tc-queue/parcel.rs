@@ -11,9 +11,14 @@ const IN_PARTS: &str = "Tinyclaw-Parts";
 const LARGEST_PART: usize = 512 << 10;
 
 impl Store {
+    /// The most bytes that go in one message.
+    pub fn part_size(&self) -> usize {
+        (self.client.max_payload() / 2).clamp(1, LARGEST_PART)
+    }
+
     /// A message that [`Self::unpack`] gives these bytes for.
     pub async fn pack(&self, job: &Subjects, bytes: Vec<u8>) -> Result<PublishMessage> {
-        let size = LARGEST_PART.min(self.client.server_info().max_payload / 2).max(1);
+        let size = self.part_size();
         if bytes.len() <= size {
             return Ok(PublishMessage::build().payload(bytes.into()));
         }

@@ -63,7 +63,7 @@ impl Subjects {
         format!("tinyclaw.job.{}.{kind}.{name}", self.0)
     }
 
-    /// In no stream: it only tells a submitter to look for the result now.
+    /// In no stream: it tells a submitter that a result is stored, and carries a small one.
     pub fn bell(&self, key: &str) -> String {
         format!("tinyclaw.done.{}.{key}", self.0)
     }

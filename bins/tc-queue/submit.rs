@@ -7,7 +7,7 @@
 
 use std::{
     io::{self, Write},
-    process,
+    mem, process,
     sync::{Arc, Once},
     time::Duration,
 };
@@ -15,7 +15,7 @@ use std::{
 use clap::Args;
 use futures_util::StreamExt;
 use tc_config::{Options, Settings, blobs, rule::Rule, secrets::Secrets};
-use tc_events::{Class, Event, Failure, Inbound, Level, Log, OrFail, Reader, Result, Turn};
+use tc_events::{Class, Event, Failure, Inbound, Kind, Level, Log, OrFail, Reader, Result, Turn};
 use tokio::time::{sleep, timeout};
 
 use crate::{
@@ -41,6 +41,8 @@ struct Submitter {
     /// The name that the job's options were saved under.
     options: String,
     secrets: Secrets,
+    /// The server did not know the job, so it need not be asked about each record.
+    is_new: bool,
     first_task: Once,
 }
 
@@ -56,8 +58,10 @@ pub fn run(server: &Server, Cli { job, options }: &Cli) -> Result<u8> {
     };
     let runtime = crate::runtime()?;
     let store = runtime.block_on(Store::open(server))?;
+    let is_new = runtime.block_on(store.get(&store.kept, &job.kept("options", "*")))?.is_none();
     let options = runtime.block_on(store.save(&job, "options", encode(&options)))?;
-    let submitter = Arc::new(Submitter { store, job, options, secrets, first_task: Once::new() });
+    let submitter =
+        Arc::new(Submitter { store, job, options, secrets, is_new, first_task: Once::new() });
     print(&Event::Turn(turn.into()).to_line())?;
     let (mut input, mut records) = (Reader::new(io::stdin()), tokio::task::JoinSet::new());
     while let Some(raw) = input.read()? {
@@ -82,41 +86,60 @@ pub fn run(server: &Server, Cli { job, options }: &Cli) -> Result<u8> {
 impl Submitter {
     /// Prints the record's result: one that succeeded earlier, or else the next that comes.
     async fn answer(self: Arc<Self>, record: Inbound) -> Result<()> {
-        let Self { store, job, secrets, .. } = &*self;
+        let Self { store, job, .. } = &*self;
         let key = record.session.as_deref().unwrap_or_default();
         let mut bell =
             store.client.subscribe(job.bell(key)).await.or_fail(Class::Timeout, &store.address)?;
-        let mut replaces = None;
-        loop {
-            let result = store.get(&store.kept, &job.kept("result", key)).await?;
+        let (mut replaces, mut is_unknown) = (None, self.is_new);
+        let lines = loop {
+            let result = if is_unknown {
+                None
+            } else {
+                store.get(&store.kept, &job.kept("result", key)).await?
+            };
             let number = result.as_ref().map_or(0, |result| result.sequence);
             if let Some(result) = result.filter(|_| replaces != Some(number)) {
                 let lines = store.unpack(job, Some(&result.headers), &result.payload).await?;
                 if self.receive(&lines).await? || replaces.is_some() {
-                    let head = Inbound { session: Some(key.into()), ..Inbound::default() };
-                    return print(&[Event::Inbound(head.into()).to_line(), lines].concat());
+                    break lines;
                 }
             }
             replaces = Some(number);
             // An earlier submitter's task serves as well, and one that the server lost is made again.
-            if store.get(&store.work, &job.work(key)).await?.is_none() {
-                let task = Task {
-                    options: self.options.clone(),
-                    replaces: number,
-                    text: secrets.redact(&record.text).into(),
-                    input: record.input.as_deref().map(|input| secrets.redact(input).into()),
-                };
-                store.put(&job.work(key), store.pack(job, encode(&task)).await?).await?;
+            if mem::take(&mut is_unknown) || store.get(&store.work, &job.work(key)).await?.is_none()
+            {
+                self.enqueue(key, &record, number).await?;
             }
             self.first_task.call_once(|| drop(tokio::spawn(self.clone().expect_a_worker())));
-            _ = timeout(POLL, bell.next()).await;
-        }
+            if let Ok(Some(rung)) = timeout(POLL, bell.next()).await
+                && !rung.payload.is_empty()
+            {
+                self.receive(&rung.payload).await?;
+                break rung.payload.into();
+            }
+        };
+        let head = Inbound { session: Some(key.into()), ..Inbound::default() };
+        print(&[Event::Inbound(head.into()).to_line(), lines].concat())
+    }
+
+    async fn enqueue(&self, key: &str, record: &Inbound, replaces: u64) -> Result<()> {
+        let Self { store, job, secrets, .. } = self;
+        let task = Task {
+            options: self.options.clone(),
+            replaces,
+            text: secrets.redact(&record.text).into(),
+            input: record.input.as_deref().map(|input| secrets.redact(input).into()),
+        };
+        store.put(&job.work(key), store.pack(job, encode(&task)).await?).await.map(drop)
     }
 
     /// Fetches the files that a transcript names, and says whether its turn succeeded.
     async fn receive(&self, lines: &[u8]) -> Result<bool> {
         let (mut lines, mut exit) = (Reader::new(lines), None);
         while let Some(raw) = lines.read()? {
+            if !matches!(raw.kind()?, Kind::User | Kind::ToolResult | Kind::Done) {
+                continue;
+            }
             let event = raw.parse()?.event;
             for file in attachments(&event) {
                 if !blobs::path(&file.blob)?.exists() {

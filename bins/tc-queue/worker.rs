@@ -24,12 +24,13 @@ use tc_config::{
     secrets::Secrets,
 };
 use tc_events::{Class, Failure, OrFail, Result, text};
+use tempfile::TempDir;
 use tokio::runtime::Handle;
 
 use crate::{
     connect::{CREDENTIAL_VARS, Server},
     offer::Offer,
-    slot::Slot,
+    slot,
     store::Store,
 };
 
@@ -37,6 +38,7 @@ use crate::{
 const PARTING: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
+#[command(args_override_self = true)]
 pub struct Cli {
     /// How many records run at once
     #[arg(short, long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=256))]
@@ -60,6 +62,8 @@ pub struct Worker {
     pub consumer: PullConsumer,
     pub offer: Offer,
     pub secrets: Secrets,
+    /// A folder for the files that come with jobs.
+    pub scratch: PathBuf,
     pub is_stopping: AtomicBool,
     /// Each slot holds it to read while it has a record.
     pub busy: RwLock<()>,
@@ -76,13 +80,24 @@ pub fn run(server: &Server, cli: Cli) -> Result<u8> {
     let mut signals =
         Signals::new(program::ending_signals()).or_fail(Class::Stage, "cannot catch signals")?;
     text::complain(format_args!("taking records from {}, {} at a time", store.address, cli.jobs));
+    let folder =
+        TempDir::with_prefix("tinyclaw-worker-").or_fail(Class::Storage, "cannot make a folder")?;
+    let scratch = folder.path().into();
     let (is_stopping, busy) = Default::default();
-    let worker =
-        Arc::new(Worker { runtime, store, consumer, offer: cli.offer, secrets, is_stopping, busy });
+    let worker = Arc::new(Worker {
+        runtime,
+        store,
+        consumer,
+        offer: cli.offer,
+        secrets,
+        scratch,
+        is_stopping,
+        busy,
+    });
     let start = |_| {
         let driver = new_driver(&workspace);
-        let (stopper, slot) = (driver.stopper(), Slot::new(worker.clone(), driver));
-        thread::spawn(move || slot.run());
+        let (stopper, worker) = (driver.stopper(), worker.clone());
+        thread::spawn(move || slot::run(&worker, driver));
         stopper
     };
     let stoppers: Vec<Stopper> = (0..cli.jobs).map(start).collect();

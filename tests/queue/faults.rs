@@ -80,7 +80,7 @@ fn a_worker_that_is_stopped_or_killed_loses_its_record_to_another() {
         let (nats, host, desk, (hold, released)) =
             (Nats::start(), Home::new(), Home::new(), held());
         let provider = host.serve([hold, echo()]);
-        let start = || host.start(&["tinyclaw", "worker", "--queue", &nats.url, "--claim", claim]);
+        let start = || worker(&host, &nats.url, &["--claim", claim]);
         let (first, job) = (start(), start_job(&desk, &nats.url, &lines(1), &[]));
         reach(&provider, 1);
         first.signal(signal);

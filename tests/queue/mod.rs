@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 use nats::Nats;
 
-/// The last line of a request's last message, which for these templates is the record.
+/// The last `item-N` in a request.
 fn record_of(request: &Request) -> String {
     let said = request.said().concat();
     let digits = said.rsplit("item-").next().unwrap().chars().take_while(char::is_ascii_digit);
@@ -45,7 +45,9 @@ fn twin(of: &Home) -> Home {
 }
 
 fn worker(home: &Home, url: &str, args: &[&str]) -> Running {
-    home.start(&[&["tinyclaw", "worker", "--queue", url, "--claim", "3"], args].concat())
+    let argv = [&["tinyclaw", "worker", "--queue", url, "--claim", "3"], args].concat();
+    // A worker that is killed leaves its temporary folder.
+    Running::start(home.command(&argv).env("TMPDIR", &home.root))
 }
 
 /// Starts the job `j.1` on these lines.
