@@ -92,7 +92,7 @@ fn on_queue(cli: &Cli, url: &str, name: &str, template: Template) -> Result<u8> 
 }
 
 fn open_records(cli: &Cli, template: &Template) -> Result<Records> {
-    let records = Records::open(io::stdin(), cli.format())?;
+    let mut records = Records::open(io::stdin(), cli.format())?;
     template.fields().try_for_each(|field| records.require(field))?;
     Ok(records)
 }

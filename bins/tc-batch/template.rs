@@ -70,6 +70,11 @@ pub fn as_text(value: &RawValue) -> String {
     serde_json::from_str(value.get()).unwrap_or_else(|_| value.get().into())
 }
 
+/// Whether two names differ only in case, as the same column does from one export to the next.
+pub fn is_alike(one: &str, other: &str) -> bool {
+    one.to_lowercase() == other.to_lowercase()
+}
+
 fn find<'a>(record: &'a RawValue, name: &str) -> Option<&'a RawValue> {
     let is_whole = name == WHOLE || record.get().starts_with('"') && TEXT_NAMES.contains(&name);
     if is_whole {
@@ -81,7 +86,10 @@ fn find<'a>(record: &'a RawValue, name: &str) -> Option<&'a RawValue> {
 
 fn child<'a>(value: &'a RawValue, name: &str) -> Option<&'a RawValue> {
     match serde_json::from_str::<HashMap<String, &RawValue>>(value.get()) {
-        Ok(mut fields) => fields.remove(name),
+        Ok(mut fields) => fields.remove(name).or_else(|| {
+            let mut alike = fields.iter().filter(|(key, _)| is_alike(key, name));
+            alike.next().filter(|_| alike.next().is_none()).map(|(_, value)| *value)
+        }),
         Err(_) => {
             let items: Vec<&RawValue> = serde_json::from_str(value.get()).ok()?;
             items.get(name.parse::<usize>().ok()?).copied()

@@ -37,6 +37,7 @@ fn csv_gives_the_same_records_however_it_was_saved() {
     let expected = [json!({"name": "café", "note": "a, b"}), json!({"name": "x", "note": "007"})];
     for saved in [
         "\u{feff}\r\nname,note\r\ncafé,\"a, b\"\r\n,\r\nx,007,,".into(),
+        "name,note,\ncafé,\"a, b\",\nx,007,\n".into(),
         "name;note\rcafé;a, b\rx;007\r".into(),
         "sep=|\nname | note\ncafé | a, b\nx | 007\n".into(),
         utf16("\"name\"\t\"note\"\ncafé\ta, b\nx\t007\n"),
@@ -48,6 +49,10 @@ fn csv_gives_the_same_records_however_it_was_saved() {
         [json!({"a,b": "1,2", "c": "3"})]
     );
     assert!(inputs(&home, "", &["--csv", "{{name}}"]).is_empty());
+    assert_eq!(
+        inputs(&home, "NAME,\nx,\n", &["--csv", "{{name}}{{column2}}"]),
+        [json!({"NAME": "x", "column2": ""})]
+    );
 }
 
 #[test]

@@ -89,6 +89,21 @@ fn requests_are_rebuilt_byte_for_byte_whatever_changed_since() {
 }
 
 #[test]
+fn requests_are_rebuilt_through_a_compaction() {
+    let home = Home::new();
+    let provider = home.serve([say(&"Long ago. ".repeat(500)), say("short")]);
+    for prompt in ["first", "second", "/compact", "third"] {
+        home.claw(&["-s", "s", prompt]).ok();
+    }
+    assert_lacks(&provider.last().raw, "Long ago");
+    for (number, request) in (1..).zip(provider.requests()) {
+        let printed = home.claw(&["replay", "s", "--request", &format!("{number}")]).ok();
+        assert_eq!(printed.stdout.trim_end(), request.raw);
+    }
+    home.claw(&["replay", "--check", "s"]).ok();
+}
+
+#[test]
 fn a_request_to_a_fallback_is_rebuilt_too() {
     let home = Home::new();
     let provider = home.serve([decide(|request| match request.model() {

@@ -135,6 +135,17 @@ fn rm_spares_a_running_session_and_anything_recent() {
 }
 
 #[test]
+fn rm_takes_a_sessions_sub_agents_with_it() {
+    let home = Home::new();
+    let _provider = home.serve([call("task", json!({"prompt": "look"})), say("ok")]);
+    home.claw(&["-s", "s", "go"]).ok();
+    past(&home, "s.task-list", "2020-01-01", "x", Some(0));
+    assert_eq!(names(&home, &[]).len(), 3);
+    home.claw(&["sessions", "rm", "s"]).ok();
+    assert_eq!(names(&home, &[]), ["s.task-list"]);
+}
+
+#[test]
 fn a_blob_goes_with_the_last_session_that_names_it_unless_it_was_stored_again() {
     let home = Home::new();
     let _provider = home.serve([say("ok")]);

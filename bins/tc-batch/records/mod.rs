@@ -80,7 +80,7 @@ impl Records {
     }
 
     /// Refuses a template's field that no record can have.
-    pub fn require(&self, field: &str) -> Result<()> {
+    pub fn require(&mut self, field: &str) -> Result<()> {
         match self {
             Self::Csv(table) => table.require(field),
             Self::Ndjson { .. } => Ok(()),

@@ -8,6 +8,7 @@ use tc_config::input::MAX_INPUT_BYTES;
 use tc_events::{Class, Failure, OrFail, Result};
 
 use super::{Lines, NOT_UTF8, Record};
+use crate::template::is_alike;
 
 /// A last row of our own. The parser lets an open quote run to the end; then this row is missed.
 const END: &str = "\0end";
@@ -26,6 +27,9 @@ pub struct Table {
     rows: Reader<Take<Box<dyn Read + Send>>>,
     /// The columns' names as fields: trimmed, and none empty.
     fields: Vec<String>,
+    /// How many come up to the last that the header or the template names. The rest may be
+    /// only the work of a delimiter at the end of each line, and are left out when empty.
+    named: usize,
     /// The header has spaces round its cells, so those in the rows are no data either.
     is_padded: bool,
     /// That of the last row read; the header is row 1.
@@ -51,6 +55,7 @@ impl Table {
             layout: Layout { columns: Vec::new(), delimiter, has_bom },
             rows: builder.from_reader(input.take(0)),
             fields: Vec::new(),
+            named: 0,
             is_padded: false,
             number: 0,
         };
@@ -61,8 +66,10 @@ impl Table {
     }
 
     /// Refuses a template's field that no column has, as every row would fail on it.
-    pub fn require(&self, field: &str) -> Result<()> {
-        if self.fields.is_empty() || self.fields.iter().any(|name| name == field) {
+    pub fn require(&mut self, field: &str) -> Result<()> {
+        let found = self.fields.iter().rposition(|name| is_alike(name, field));
+        self.named = self.named.max(found.map_or(0, |at| at + 1));
+        if self.fields.is_empty() || found.is_some() {
             return Ok(());
         }
         Err(bad_header(format_args!(
@@ -90,9 +97,10 @@ impl Table {
             None
         };
         let value = |cell: &String| Value::from(if self.is_padded { cell.trim() } else { cell });
+        let used = cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |at| at + 1);
         let record = match cells.len() == width {
             true => Record::of(&Map::from_iter(
-                self.fields.iter().cloned().zip(cells.iter().map(value)),
+                self.fields.iter().cloned().zip(cells.iter().map(value)).take(used.max(self.named)),
             )),
             false => Record::of(&cells),
         };
@@ -146,6 +154,9 @@ impl Table {
                 )));
             }
             self.fields.push(field);
+            if !name.trim().is_empty() {
+                self.named = at + 1;
+            }
         }
         self.is_padded = columns.iter().any(|name| name.trim() != name);
         self.layout.columns = columns;

@@ -1,7 +1,7 @@
 //! Removes sessions and journals, and then the blobs that nothing else names.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     fs::{self, File, TryLockError},
     io,
     path::{Path, PathBuf},
@@ -40,7 +40,7 @@ type Orphans = HashMap<String, Timestamp>;
 
 /// Goes on past a failure, and gives the exit code of the last.
 pub fn run(choice: &Choice, out: &mut Output) -> Result<u8> {
-    let mut chosen = Vec::new();
+    let (mut chosen, sessions) = (Vec::new(), files_in(&paths::sessions_dir()?)?);
     for name in &choice.names {
         chosen.push((name.clone(), paths::session_file(name)?));
     }
@@ -50,9 +50,16 @@ pub fn run(choice: &Choice, out: &mut Output) -> Result<u8> {
     if choice.older_than.is_some() {
         chosen = everything()?;
     }
-    let (mut orphans, mut exit) = (Orphans::new(), 0);
-    for (name, path) in chosen {
-        match remove(&name, &path, choice, &mut orphans) {
+    let (mut chosen, mut orphans, mut exit) = (VecDeque::from(chosen), Orphans::new(), 0);
+    while let Some((name, path)) = chosen.pop_front() {
+        let removed = remove(&name, &path, choice, &mut orphans);
+        if removed == Ok(true) && choice.names.contains(&name) {
+            let is_its_own = |(other, _): &&(String, PathBuf)| {
+                is_sub_agent(other, &name) && !choice.names.contains(other)
+            };
+            chosen.extend(sessions.iter().filter(is_its_own).cloned());
+        }
+        match removed {
             Ok(true) if choice.dry_run || choice.older_than.is_some() => {
                 out.copy(text::printable(&name).as_bytes())
             }
@@ -64,6 +71,17 @@ pub fn run(choice: &Choice, out: &mut Output) -> Result<u8> {
         }
     }
     sweep(orphans).map(|()| exit)
+}
+
+/// Whether it has the name that `tc_events::task_session` gives below `parent`, at any depth.
+fn is_sub_agent(name: &str, parent: &str) -> bool {
+    let rest = name.strip_prefix(parent).and_then(|rest| rest.strip_prefix(".task-"));
+    let is_step = |step: &str| {
+        step.split_once('-').is_some_and(|(seq, time)| {
+            seq.parse::<u64>().is_ok() && u64::from_str_radix(time, 16).is_ok()
+        })
+    };
+    rest.is_some_and(|rest| rest.split(".task-").all(is_step))
 }
 
 fn everything() -> Result<Vec<(String, PathBuf)>> {
