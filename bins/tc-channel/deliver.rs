@@ -2,19 +2,16 @@
 
 use std::{
     io,
-    sync::{
-        Arc,
-        mpsc::{self, RecvTimeoutError, Sender},
-    },
+    sync::mpsc::{self, RecvTimeoutError, Sender},
     thread,
     time::{Duration, Instant},
 };
 
-use tc_events::{Act, Address, Event, Kind, Outbound, Reader, Result, exit};
+use tc_events::{Act, Address, Empty, Event, Kind, Outbound, Reader, Result, exit};
 use tc_extend::hooks::Moment;
 
 use crate::{
-    link::Link,
+    link::{self, Link},
     outbox::{Outbox, Step, draft_key},
     platform::{Outcome, Place},
 };
@@ -37,9 +34,13 @@ pub fn run(outbox: &Outbox) -> Result<u8> {
     let (sender, news) = mpsc::channel();
     let link = outbox.link.clone();
     let reader = thread::spawn(move || read(&link, &sender));
-    let (mut hints, mut quiet_until) = (Vec::<Hint>::new(), Instant::now());
+    let (mut hints, mut quiet_until, mut syncs) = (Vec::<Hint>::new(), Instant::now(), 0);
     loop {
         let mut rest = step(outbox)?.map_or(LOOK, |rest| rest.min(LOOK));
+        while syncs > 0 && !rest.is_zero() {
+            link::print(&Event::Sync(Empty {}))?;
+            syncs -= 1;
+        }
         hints.retain(|Hint(at, _)| at.elapsed() < FRESH && *at >= quiet_until);
         if !hints.is_empty() {
             rest = Duration::ZERO;
@@ -53,7 +54,11 @@ pub fn run(outbox: &Outbox) -> Result<u8> {
             Err(RecvTimeoutError::Disconnected) => break,
             first => first.ok(),
         };
-        for outbound in first.into_iter().chain(news.try_iter()) {
+        for event in first.into_iter().chain(news.try_iter()) {
+            let Event::Outbound(outbound) = event else {
+                syncs += 1;
+                continue;
+            };
             hints.retain(|Hint(_, old)| old.to != outbound.to);
             if matches!(outbound.act, Act::Typing | Act::Draft) {
                 hints.push(Hint(Instant::now(), outbound));
@@ -84,17 +89,18 @@ fn step(outbox: &Outbox) -> Result<Option<Duration>> {
     })
 }
 
-/// Stores what must not be lost, and passes everything on.
-fn read(link: &Arc<Link>, news: &Sender<Outbound>) -> Result<()> {
+/// Stores what must not be lost, and passes on each `outbound` and `sync`.
+fn read(link: &Link, news: &Sender<Event>) -> Result<()> {
     let mut lines = Reader::new(io::stdin().lock());
     while let Some(line) = lines.read()? {
-        if line.kind()? == Kind::Outbound
-            && let Event::Outbound(outbound) = line.parse()?.event
-        {
-            if !matches!(outbound.act, Act::Typing | Act::Draft) {
-                link.store().post(&outbound)?;
+        if matches!(line.kind()?, Kind::Outbound | Kind::Sync) {
+            let event = line.parse()?.event;
+            if let Event::Outbound(outbound) = &event
+                && !matches!(outbound.act, Act::Typing | Act::Draft)
+            {
+                link.store().post(outbound)?;
             }
-            let _ = news.send(outbound);
+            let _ = news.send(event);
         }
     }
     Ok(())

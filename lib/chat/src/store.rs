@@ -7,7 +7,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior};
+use rusqlite::{Connection, OptionalExtension, Params, Row};
 use serde::{Serialize, de::DeserializeOwned};
 use tc_config::{paths, state};
 use tc_events::{Class, Failure, OrFail, Outbound, Result, text};
@@ -134,12 +134,14 @@ impl Store {
         })
     }
 
-    /// Does all that `work` writes, or none of it.
-    pub fn atomically<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let begun = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate);
-        let transaction = self.checked(begun)?;
-        let result = work()?;
-        self.checked(transaction.commit()).map(|()| result)
+    /// What is written from here on counts only at [`Self::commit`]. After a failure, exit.
+    pub fn begin(&self) -> Result<()> {
+        self.run("BEGIN IMMEDIATE", []).map(drop)
+    }
+
+    /// Makes all that was written since [`Self::begin`] count.
+    pub fn commit(&self) -> Result<()> {
+        self.run("COMMIT", []).map(drop)
     }
 
     /// Runs a statement, and gives the number of rows that it changed.
