@@ -7,8 +7,8 @@ use std::{
 
 use tc_config::{Secrets, paths};
 use tc_events::{
-    Approval, Class, Decision, Effect, Event, Failure, OrFail, Output, Result, Verdict, exit,
-    transcript,
+    Approval, Class, Decision, Effect, Event, Failure, OrFail, Output, Result, Stamp, ToolCall,
+    Verdict, exit, task_session, transcript,
 };
 
 use crate::{
@@ -31,13 +31,34 @@ enum Answer {
     Words(String),
 }
 
-pub fn run(session: &str, flags: &Flags) -> Result<u8> {
-    let path = paths::session_file(session)?;
-    let last_turn = File::open(&path).and_then(|file| transcript::last_turn(&file));
-    let (progress, _) = last_turn.or_fail(Class::Usage, format_args!("session {session}"))?;
-    let parked = progress.parked().and_then(|open| Some((&open.call, open.verdict.as_ref()?)));
-    let (call, verdict) = parked.ok_or("no call is parked").or_fail(Class::Usage, session)?;
+struct Parked {
+    session: String,
+    call: Box<ToolCall>,
+    stamp: Stamp,
+    verdict: Verdict,
+}
 
+impl Parked {
+    fn of(session: &str) -> Result<Self> {
+        let path = paths::session_file(session)?;
+        let last_turn = File::open(&path).and_then(|file| transcript::last_turn(&file));
+        let (progress, _) = last_turn.or_fail(Class::Usage, format_args!("session {session}"))?;
+        let parked = progress.parked().and_then(|open| {
+            let (call, verdict) = (open.call.clone(), open.verdict.clone()?);
+            Some(Self { session: session.into(), call, stamp: open.stamp, verdict })
+        });
+        parked.ok_or("no call is parked").or_fail(Class::Usage, session)
+    }
+}
+
+pub fn run(session: &str, flags: &Flags) -> Result<u8> {
+    let mut parked = Parked::of(session)?;
+    // The answer is for the outermost call, whose tool hands it down to the sub-agent.
+    let id = parked.call.id.clone();
+    while parked.verdict.layer == "task" {
+        parked = Parked::of(&task_session(&parked.session, parked.stamp))?;
+    }
+    let Parked { session, call, verdict, .. } = &parked;
     let context = Context::of_session(session)?;
     let rules = Rules::load(&context, flags)?;
     let case = Case::new(call, verdict.args.as_ref().unwrap_or(&call.args), &context, &rules)?;
@@ -59,7 +80,7 @@ pub fn run(session: &str, flags: &Flags) -> Result<u8> {
         Answer::No(reason) => (false, reason),
     };
     let mut out = Output::default();
-    let approval = Approval { id: call.id.clone(), granted, by: "terminal".into(), text };
+    let approval = Approval { id, granted, by: "terminal".into(), text };
     out.emit(&Event::Approval(approval));
     out.flush().map(|()| 0)
 }

@@ -1,16 +1,9 @@
 //! A call, with all that the layers need to know of it.
 
-use std::{
-    cell::OnceCell,
-    io,
-    path::{Path, PathBuf},
-};
+use std::{cell::OnceCell, path::PathBuf};
 
 use serde_json::Value;
-use tc_config::{
-    access::{Access, Zone},
-    rule::Rule,
-};
+use tc_config::{access::Zone, rule::Rule};
 use tc_events::{Effect, Result, ToolCall};
 use url::Url;
 
@@ -107,13 +100,17 @@ impl<'a> Case<'a> {
             self.url = Some(url.map_err(|error| format!("`url` is no http(s) URL: {error}"))?);
         }
         if self.has(Effect::Read) || self.has(Effect::Write) {
-            let path = match &self.args["path"] {
+            let path: String = match &self.args["path"] {
                 Value::Null => ".".into(),
                 Value::Number(number) => number.to_string(),
                 _ => self.required("path")?.into(),
             };
-            let target = locate(&self.rules.access, path.as_ref(), self.name != "delete_file");
-            self.target = Some(target.map_err(|error| format!("{path}: {error}"))?);
+            let located = match self.name {
+                "delete_file" => self.rules.access.locate_entry(path.as_ref()),
+                _ => self.rules.access.locate(path.as_ref()),
+            };
+            let (path, zone) = located.map_err(|error| format!("{path}: {error}"))?;
+            self.target = Some(Target { path, zone });
         }
         Ok(())
     }
@@ -130,16 +127,4 @@ fn of_action(args: &Value) -> &'static [Effect] {
         Some("read" | "screenshot") => &[],
         _ => &[Effect::External],
     }
-}
-
-fn locate(access: &Access, path: &Path, follows_last_link: bool) -> io::Result<Target> {
-    let (path, zone) = match path.parent().zip(path.file_name()) {
-        Some((folder, name)) if !follows_last_link && path != Path::new("~") => {
-            let path = access.locate(folder)?.0.join(name);
-            let zone = access.zone(&path);
-            (path, zone)
-        }
-        _ => access.locate(path)?,
-    };
-    Ok(Target { path, zone })
 }
