@@ -166,15 +166,6 @@ fn bench_a_full_home() {
         }
         time(&home, 21, "exec tinyclaw hello").to_string()
     });
-    at_sizes("`sessions` and `usage`, sessions", 5000, |count| {
-        let (home, _server) = answering();
-        home.claw(&["-s", "s", "hello"]).ok();
-        let one = home.read(home.session_file("s"));
-        (0..count).for_each(|n| drop(home.put(home.session_file(&format!("s{n}")), &one)));
-        let [list, usage] =
-            ["exec tinyclaw sessions", "exec tinyclaw usage"].map(|it| time(&home, 3, it));
-        format!("{:.0} ms and {:.0} ms", list.wall, usage.wall)
-    });
 }
 
 #[test]

@@ -51,13 +51,7 @@ fn supervise(name: &str, timeout: Option<Duration>, argv: &[OsString]) -> Result
         .env(LENT_VAR, name)
         .env(stage::SUPERVISED, "1")
         .env(program::DRIVER_VAR, std::process::id().to_string());
-    // SAFETY: the closure makes one system call, which is safe between fork and exec.
-    unsafe {
-        command.pre_exec(|| {
-            program::die_with_parent();
-            Ok(())
-        })
-    };
+    program::tie_to_this_thread(&mut command);
     let mut child = command.spawn().map_err(|error| program::cannot_start(&command, &error))?;
     let group = Pid::from_raw(child.id() as i32);
 

@@ -25,8 +25,11 @@ pub struct Args {
 
 #[derive(Subcommand)]
 enum Verb {
-    /// Print one setting, or one section, as it is in force
-    Get { key: String },
+    /// Print one setting, one section or all of them, as they are in force
+    Get {
+        #[arg(default_value = "", hide_default_value = true)]
+        key: String,
+    },
     /// Change one setting in the user's file, and keep the file's comments
     Set {
         key: String,
@@ -77,7 +80,7 @@ pub fn run(args: Args, out: &mut Output) -> Result<()> {
 
 /// The value at a dotted key.
 pub fn lookup<'a>(settings: &'a Value, key: &str) -> Option<&'a Value> {
-    key.split('.').try_fold(settings, |value, name| value.get(name))
+    key.split_terminator('.').try_fold(settings, |value, name| value.get(name))
 }
 
 fn list(as_json: bool, out: &mut Output) -> Result<()> {

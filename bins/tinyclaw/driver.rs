@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
-use tc_events::{Class, Done, Event, Failure, Inbound, Kind, RawLine, Result, Step};
+use tc_events::{Class, Done, Event, Failure, Inbound, Kind, RawLine, Result, Stamp, Step};
 
 use crate::{
     screen::Screen,
@@ -61,7 +61,15 @@ pub fn run(
         // Ctrl-C reaches the stages too, and one of them may have been seen to die first.
         driver.close(signals.check().err().unwrap_or(failure));
     }
-    screen.end()
+    let done = screen.end();
+    if !is_last && stages.is_running(Tool) {
+        // It keeps a turn's background commands, browser and servers until it is told of the end.
+        let mut line = Vec::new();
+        Event::Done(done.clone()).write(Stamp { recap: true, ..Stamp::default() }, &mut line);
+        stages.outboxes.send(Tool, &line);
+        stages.write(Tool);
+    }
+    done
 }
 
 impl Driver<'_> {

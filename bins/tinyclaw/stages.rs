@@ -180,7 +180,8 @@ impl Stages {
         format!("the {} stage ({})", role.name(), program.file_name().unwrap_or_default().display())
     }
 
-    fn write(&mut self, role: Role) {
+    /// Gives a running stage what it can take of its outbox.
+    pub fn write(&mut self, role: Role) {
         let outbox = &mut self.outboxes.0[role as usize];
         let Some(Process { stdin: Some(stdin), written, .. }) = &mut self.running[role as usize]
         else {

@@ -116,7 +116,15 @@ impl Server {
     pub fn tls(
         handler: impl Fn(HttpRequest) -> HttpResponse + Send + Sync + 'static,
     ) -> (Self, String) {
-        let made = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
+        Self::tls_as("localhost", handler)
+    }
+
+    /// As [`Self::tls`], with a certificate for `host`.
+    pub fn tls_as(
+        host: &str,
+        handler: impl Fn(HttpRequest) -> HttpResponse + Send + Sync + 'static,
+    ) -> (Self, String) {
+        let made = rcgen::generate_simple_self_signed([host.into()]).unwrap();
         let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
         #[allow(deprecated, reason = "the programs are built with this provider alone")]
         let crypto = Arc::new(rustls::crypto::ring::default_provider());

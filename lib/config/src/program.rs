@@ -2,6 +2,7 @@
 
 use std::{
     env,
+    os::unix::process::CommandExt,
     path::PathBuf,
     process::{Command, ExitCode, Stdio},
 };
@@ -39,6 +40,7 @@ pub const SUBCOMMANDS: &[(&str, &str, &str)] = &[
     ("pair", "tc-inbox", "Approve, list or revoke the senders who may chat"),
     ("send", "tc-channel", "Deliver stdin to a chat"),
     ("worker", "tc-queue", "Run the records of batches from a queue"),
+    ("queue", "tc-queue", "List or remove the jobs on a queue"),
     ("onboard", "tc-setup", "Find a model, prove it and write a config"),
     ("doctor", "tc-setup", "Check the set-up, with a remedy for each fault"),
     ("config", "tc-setup", "Show or change the settings"),
@@ -75,6 +77,17 @@ pub fn stage_main(run: impl FnOnce() -> Result<u8>) -> ExitCode {
 pub fn die_with_parent() {
     #[cfg(target_os = "linux")]
     let _ = nix::sys::prctl::set_pdeathsig(nix::sys::signal::SIGTERM);
+}
+
+/// Has the child that `command` starts get SIGTERM when the thread that starts it ends.
+pub fn tie_to_this_thread(command: &mut Command) -> &mut Command {
+    // SAFETY: the closure makes one system call, which is safe between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            die_with_parent();
+            Ok(())
+        })
+    }
 }
 
 /// The signals that end a run. SIGHUP is not among them under `nohup`.
