@@ -25,9 +25,8 @@ pub const START: Duration = Duration::from_secs(60);
 const NAMES: [&str; 4] = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"];
 
 /// Chromium speaks on descriptors 3 and 4, and ends when they close. So however we end, it does
-/// too, and the shell is left to remove the profile.
-const WRAPPER: &str =
-    r#""$@" 3<&0 4>&1 </dev/null >"$0/log" 2>&1 || tail -n 5 "$0/log" >&2; rm -rf "$0""#;
+/// too. `tail` waits for the last of its processes, and then the shell removes the profile.
+const WRAPPER: &str = r#"exec 3<&0 4>&1 </dev/null; "$@" 2>&1 | tail -n 5 >&2; rm -rf "$0""#;
 
 const FLAGS: [&str; 17] = [
     "--headless",
