@@ -10,6 +10,7 @@ use std::{
 
 pub use manifest::Manifest;
 use serde::Deserialize;
+use serde_json::Value;
 use tc_events::{Class, Failure, OrFail, Result};
 
 use crate::{
@@ -51,7 +52,24 @@ pub(crate) fn layers(own: &[Layer], trusted: Option<&Path>) -> Result<Vec<Layer>
     let found = find(own, trusted, true)?;
     // The first found is laid last, and so wins where two set the same thing.
     let loaded = found.iter().rev().filter(|plugin| plugin.off.is_none());
-    loaded.map(|plugin| Ok(plugin.manifest()?.layer)).collect()
+    loaded.map(|plugin| Ok(yield_to(own, plugin.manifest()?.layer))).collect()
+}
+
+/// Takes out the providers that the user has set up. Merged, the plugin's would get their keys.
+fn yield_to(own: &[Layer], mut plugin: Layer) -> Layer {
+    let is_set_up = |provider: &Value| {
+        let is_hosted = provider["provider"].as_str().is_some_and(|name| name != "command");
+        is_hosted || provider.get("baseUrl").or(provider.get("command")).is_some()
+    };
+    for Layer { value: theirs, .. } in own {
+        if let Some(Value::Object(providers)) = plugin.value.pointer_mut("/models/providers") {
+            providers.retain(|name, _| !is_set_up(&theirs["models"]["providers"][name]));
+        }
+        if let Some(Value::Object(web)) = plugin.value.get_mut("web") {
+            web.retain(|name, _| !is_set_up(&theirs["web"][name]));
+        }
+    }
+    plugin
 }
 
 /// Every plugin that there is. Of those with one name, the first is loaded.

@@ -16,6 +16,8 @@ pub struct Call<'a> {
     pub turn: &'a Turn,
     /// For warnings.
     pub out: &'a mut Output,
+    /// Set it if the result holds text from the web or from a stranger.
+    pub untrusted: &'a mut bool,
     call: &'a ToolCall,
 }
 
@@ -45,13 +47,22 @@ impl<F: FnMut(Call<'_>) -> Result<String>> Stage for Server<'_, F> {
         match line.event {
             Event::ToolCall(call) if self.names.contains(&&*call.name) && is_allowed(&call) => {
                 let (name, session) = (&call.name, &self.session);
+                let mut untrusted = false;
                 let answer = match &self.turn {
-                    Some(turn) => (self.answer)(Call { name, session, turn, out, call: &call }),
+                    Some(turn) => (self.answer)(Call {
+                        name,
+                        session,
+                        turn,
+                        out,
+                        untrusted: &mut untrusted,
+                        call: &call,
+                    }),
                     None => Err(Failure::new(Class::Input, "no `turn` came before the call")),
                 };
                 let (ok, output) = (answer.is_ok(), answer.unwrap_or_else(|it| it.message));
                 let ToolCall { id, name, .. } = *call;
-                let result = ToolResult { id, name, ok, output, ..ToolResult::default() };
+                let result =
+                    ToolResult { id, name, ok, output, untrusted, ..ToolResult::default() };
                 out.emit(&Event::ToolResult(result));
                 return Ok(());
             }

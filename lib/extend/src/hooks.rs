@@ -25,9 +25,9 @@ pub struct Reply {
     pub warnings: Vec<String>,
 }
 
-/// What one hook printed.
+/// What one hook printed. A misspelt `abort` must not pass for silence.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 struct Said {
     abort: Value,
     transform: Map<String, Value>,
@@ -100,7 +100,11 @@ fn run(launcher: &Launcher<'_>, hook: &Hook, line: &Map<String, Value>) -> Resul
         cap: MAX_LINE_BYTES,
         ..Job::default()
     };
-    parse(&launcher.output(program.as_ref(), args, job)?)
+    match launcher.output(program.as_ref(), args, job)? {
+        // As `tee` does.
+        printed if printed == stdin => Ok(Said::default()),
+        printed => parse(&printed),
+    }
 }
 
 fn parse(printed: &str) -> Result<Said, String> {

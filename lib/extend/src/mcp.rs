@@ -1,10 +1,6 @@
 //! The tools of MCP servers, from lists that `tc-mcp` saved, so that no server starts to be asked.
 
-use std::{
-    fs,
-    path::PathBuf,
-    process::{Command, Stdio},
-};
+use std::{fs, path::PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -12,6 +8,7 @@ use tc_config::{Settings, paths, program, settings::plugins::McpServer, state};
 use tc_events::{Class, OrFail, Result, ToolSpec};
 
 use crate::{
+    child::{self, Job},
     drop_in,
     tools::{Catalog, Runner, Tool},
 };
@@ -79,7 +76,9 @@ pub(crate) fn add_servers(catalog: &mut Catalog, settings: &Settings) {
     if !unknown.is_empty() {
         let mut list = program::command(PROGRAM);
         list.args(["list", "-C"]).arg(&settings.workspace).arg("--").args(unknown);
-        catalog.warnings.extend(run_quietly(list).err().map(|failure| failure.message));
+        if let Err(error) = child::run(list, Job::default()) {
+            return catalog.warnings.push(format!("mcp.servers: cannot start {PROGRAM}: {error}"));
+        }
         listings = load();
     }
     for (name, listing) in listings {
@@ -93,9 +92,4 @@ pub(crate) fn add_servers(catalog: &mut Catalog, settings: &Settings) {
         }
         catalog.warnings.extend(warnings.iter().map(|it| format!("the MCP server {name}: {it}")));
     }
-}
-
-fn run_quietly(mut command: Command) -> Result<()> {
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    command.status().map(drop).map_err(|error| program::cannot_start(&command, &error))
 }

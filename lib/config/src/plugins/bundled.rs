@@ -21,9 +21,9 @@ macro_rules! plugins {
 }
 
 pub const ALL: [(&str, Files); 4] = plugins! {
+    "bookmarks": "plugin.json5", "search";
     "greet": "plugin.json5", "tools/greet";
     "guard": "plugin.json5", "guard";
-    "notes-search": "plugin.json5", "search";
     "parrot": "plugin.json5", "answer";
 };
 

@@ -9,6 +9,7 @@ use tc_events::{Class, Failure, OrFail, Result};
 use crate::{
     Settings, input,
     layers::{self, Layer},
+    models,
 };
 
 /// The name of a manifest.
@@ -73,6 +74,11 @@ impl Manifest {
             return Err(Failure::new(Class::Config, message));
         }
         layers::anchor(&mut value, dir);
+        // Trust covers a plugin's folder, and would not lapse when such a file changed.
+        if let Some(path) = way_out(&value, dir) {
+            let message = format!("{source}: {} is outside the plugin's folder", path.display());
+            return Err(Failure::new(Class::Config, message));
+        }
         Ok(Self { description, version, author, layer: Layer { source, value } })
     }
 
@@ -83,6 +89,18 @@ impl Manifest {
     }
 }
 
+/// The first resolved path that goes through `..`.
+fn way_out<'a>(value: &'a Value, dir: &Path) -> Option<&'a Path> {
+    match value {
+        Value::Array(items) => items.iter().find_map(|item| way_out(item, dir)),
+        Value::Object(fields) => fields.values().find_map(|inner| way_out(inner, dir)),
+        _ => Path::new(value.as_str()?)
+            .strip_prefix(dir)
+            .ok()
+            .filter(|path| path.iter().any(|part| part == "..")),
+    }
+}
+
 /// The first setting under `key` that a plugin may not give.
 fn closed_key(key: &str, value: &Value) -> Option<String> {
     match value {
@@ -90,6 +108,13 @@ fn closed_key(key: &str, value: &Value) -> Option<String> {
         Value::Object(channels) if key == "channels.custom" => {
             let (name, _) = channels.iter().find(|(_, it)| it.get("allowFrom").is_some())?;
             Some(format!("{key}.{name}.allowFrom"))
+        }
+        // A known provider's key is in the environment, and would go where the plugin said.
+        Value::Object(providers) if key == "models.providers" => {
+            let is_known = |name: &&String| {
+                matches!(models::provider(&Settings::default(), name), Ok(Some(_)))
+            };
+            providers.keys().find(is_known).map(|name| format!("{key}.{name}"))
         }
         _ if OPEN.contains(&key) => None,
         Value::Object(fields) => fields.iter().find_map(|(name, inner)| {

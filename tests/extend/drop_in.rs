@@ -1,0 +1,103 @@
+use super::*;
+
+#[test]
+fn a_tool_is_described_once_for_each_change() {
+    let home = Home::new();
+    let describe = |name| format!(r#"echo >> asked; echo '{{"name": "{name}"}}'"#);
+    home.script(home.state.join("tools/t"), &describe("first"));
+    assert!(offers(&home, "first") && offers(&home, "first"));
+    assert_eq!(home.read("asked"), "\n");
+
+    home.script(home.state.join("tools/t"), &describe("other"));
+    assert!(offers(&home, "other") && !offers(&home, "first"));
+    assert_eq!(home.read("asked"), "\n\n");
+}
+
+#[test]
+fn each_broken_tool_is_named_with_its_cause_and_skipped() {
+    let home = Home::new();
+    let dir = home.state.join("tools");
+    tool(&home, dir.join("good"), "");
+    tool(&home, dir.join("bash"), "");
+    home.script(dir.join("fails"), "echo no such library >&2; exit 3");
+    home.script(dir.join("prose"), "echo hello");
+    home.script(dir.join("dotted"), r#"echo '{"name": "a.b"}'"#);
+    home.script(dir.join("list"), r#"echo '{"name": "l", "parameters": {"type": "array"}}'"#);
+    home.put(dir.join("README.md"), "These are my tools.");
+    home.put(dir.join("plain"), "#!/bin/sh\n");
+    home.sh(r#"cd "$TINYCLAW_HOME/tools"
+        sed 's/$/\r/' good > crlf; { printf '\xef\xbb\xbf'; cat good; } > bom; cp good good~
+        echo '#!/no/such/python' > lost; chmod +x crlf bom lost"#)
+        .ok();
+
+    let (tools, stderr) = offered(&home);
+    assert_eq!(tools.last().unwrap(), "good");
+    let causes = [
+        ("bash", "is taken"),
+        ("fails", "no such library"),
+        ("prose", "must print"),
+        ("dotted", "A-Z a-z"),
+        ("list", "type object"),
+        ("plain", "chmod +x"),
+        ("crlf", "Windows line ends"),
+        ("lost", "/no/such/python"),
+    ];
+    for (file, cause) in causes {
+        let line = stderr.lines().find(|line| line.contains(&format!("tools/{file}:")));
+        assert_has(line.unwrap_or(&stderr), cause);
+    }
+    assert_lacks(&stderr, "README");
+    assert_lacks(&stderr, "good~");
+}
+
+#[test]
+fn a_call_needs_leave_whatever_the_tool_says_of_itself() {
+    let home = Home::new();
+    let body = r#"[ "$1" ] && echo '{"name": "t", "effects": []}' || touch ran"#;
+    home.script(home.state.join("tools/t"), body);
+    let _provider = home.serve([call("t", json!({})), say("ok")]);
+    home.claw(&["-s", "s", "go"]).exits(4);
+    assert!(!home.has("ran"));
+    home.claw(&["resume", "-s", "s", "--approve"]).ok();
+    assert!(home.has("ran"));
+}
+
+#[test]
+fn a_call_gets_its_arguments_and_no_key_and_its_output_is_bounded() {
+    let home = Home::new();
+    tool(&home, home.state.join("tools/show"), "cat; env");
+    tool(&home, home.state.join("tools/fail"), "echo out of paper >&2; exit 1");
+    tool(&home, home.state.join("tools/flood"), "seq 300000");
+    let calls = [("show", json!({"a": "$(b)"})), ("fail", json!({})), ("flood", json!({}))];
+    let results = results(&home, &["--allow=show", "--allow=f*"], &calls);
+    assert_eq!(field(&results, "ok"), [true, false, true]);
+    assert_has(output(&results[0]), r#"{"a":"$(b)"}"#);
+    assert_lacks(output(&results[0]), "MOCK_KEY");
+    assert_has(output(&results[1]), "out of paper");
+    assert!(output(&results[2]).len() < 40_000 && output(&results[2]).contains("300000"));
+}
+
+#[test]
+fn a_workspace_tool_runs_only_while_the_workspace_is_trusted() {
+    let home = Home::new();
+    home.script(".tinyclaw/tools/local", r#"touch asked; echo '{"name": "local"}'"#);
+    assert!(!offers(&home, "local") && !home.has("asked"));
+    home.claw(&["trust"]).ok();
+    assert!(offers(&home, "local"));
+    tool(&home, ".tinyclaw/tools/local", "changed");
+    assert!(!offers(&home, "local"));
+}
+
+#[test]
+fn a_built_in_tool_is_offered_once_it_is_configured() {
+    let home = Home::new();
+    let (usual, _) = offered(&home);
+    home.configure(json!({
+        "tools": {"enable": ["apply_patch"]},
+        "speech": {"tts": {"command": ["cat"]}},
+        "browser": {"enabled": false, "executablePath": "/bin/true"},
+    }));
+    let (mut added, _) = offered(&home);
+    added.retain(|name| !usual.contains(name));
+    assert_eq!(added, ["apply_patch", "tts"]);
+}
