@@ -1,0 +1,57 @@
+// JSON-RPC over the gateway's WebSocket, which is opened again whenever it closes.
+
+const LONGEST_PAUSE_MS = 10_000;
+
+/** Dispatches `open`, `close`, `refused` (the token is wrong), and each event of the gateway. */
+export class Socket extends EventTarget {
+  #socket;
+  #waiting = new Map();
+  #lastId = 0;
+
+  open(token, pause = 500) {
+    const url = `${location.origin.replace("http", "ws")}/ws?token=${encodeURIComponent(token)}`;
+    this.#socket = new WebSocket(url);
+    this.#socket.onopen = () => {
+      pause = 500;
+      this.#tell("open");
+    };
+    this.#socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
+    this.#socket.onclose = async () => {
+      this.#waiting.forEach(({ reject }) => reject(new DOMException("The connection was lost.", "NetworkError")));
+      this.#waiting.clear();
+      this.#tell("close");
+      // A browser does not say why a WebSocket failed. With the token, this is a 400.
+      const probe = await fetch(url.replace("ws", "http")).catch(() => null);
+      if (probe?.status === 401) this.#tell("refused");
+      else setTimeout(() => this.open(token, Math.min(pause * 2, LONGEST_PAUSE_MS)), pause);
+    };
+  }
+
+  get isOpen() {
+    return this.#socket?.readyState === WebSocket.OPEN;
+  }
+
+  on(event, listener) {
+    this.addEventListener(event, ({ detail }) => listener(detail));
+  }
+
+  call(method, params) {
+    return new Promise((resolve, reject) => {
+      if (!this.isOpen) throw new DOMException("Not connected.", "NetworkError");
+      const id = ++this.#lastId;
+      this.#waiting.set(id, { resolve, reject });
+      this.#socket.send(JSON.stringify({ jsonrpc: "2.0", id, method, params }));
+    });
+  }
+
+  #receive({ id, method, params, result, error }) {
+    if (method) return this.#tell(method, params);
+    if (error) this.#waiting.get(id)?.reject(new Error(error.message));
+    else this.#waiting.get(id)?.resolve(result);
+    this.#waiting.delete(id);
+  }
+
+  #tell(event, detail) {
+    this.dispatchEvent(new CustomEvent(event, { detail }));
+  }
+}
