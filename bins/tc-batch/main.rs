@@ -33,15 +33,10 @@ use journal::Journal;
 use opening::Opening;
 use progress::{Progress, Tally};
 use queue::Queue;
-use records::{Format, Records};
+use records::Records;
 use rows::Rows;
 use runner::Runner;
 use template::Template;
-
-/// How many records are read ahead of the output, so that one slow turn holds up no worker.
-const READ_AHEAD: usize = 1024;
-/// The same for each worker, which is all that chunks get, as they are large.
-const AHEAD_OF_EACH: usize = 4;
 
 fn main() -> ExitCode {
     program::main(|| {
@@ -105,14 +100,12 @@ fn run(
     turn: &Turn,
     runners: Vec<impl Runner + 'static>,
 ) -> Result<u8> {
-    let least = if matches!(cli.format(), Format::Chunks(_)) { 0 } else { READ_AHEAD };
-    let window = least.max(AHEAD_OF_EACH * runners.len());
     let mut rows = match cli.output {
         OutputFormat::Ndjson => Rows::ndjson(),
         OutputFormat::Csv => Rows::csv(records.layout().cloned(), turn.schema.as_ref())?,
     };
     let progress = Progress::start();
-    let ended = pool::run(job, records, runners, window, &mut rows, &progress);
+    let ended = pool::run(job, records, runners, &mut rows, &progress);
     conclude(cli, name, ended, progress.finish())
 }
 

@@ -24,6 +24,11 @@ use crate::{
 /// So many records in a row that fail with "try again later" mean that the provider is down.
 const OUTAGE: usize = 10;
 
+/// How far the input is read ahead of the output, so that one slow turn holds up no worker.
+/// However large they are, each worker is still given two records.
+const RECORDS_AHEAD: usize = 1024;
+const BYTES_AHEAD: usize = 16 << 20;
+
 /// The places of the rows to come, in order. `None` is the end.
 type Order = Option<Receiver<Row>>;
 
@@ -37,27 +42,32 @@ struct Pool {
     /// How many workers are waiting out a rate limit. No record starts while one is.
     limited: Mutex<usize>,
     unlimited: Condvar,
+    /// The records that are read and not yet written, and their bytes.
+    ahead: Mutex<(usize, usize)>,
+    written: Condvar,
     stopped: OnceLock<Failure>,
     cancellers: Vec<Box<dyn Fn() + Send + Sync>>,
 }
 
-/// Runs them all, reading at most `window` records ahead of the output. Fails if it stopped early.
+/// Runs them all. Fails if it stopped early.
 pub fn run(
     job: Job,
     records: Records,
     runners: Vec<impl Runner + 'static>,
-    window: usize,
+
     rows: &mut Rows,
     progress: &Progress,
 ) -> Result<()> {
     let (work, queue) = mpsc::channel();
-    let (order, places) = mpsc::sync_channel(window);
+    let (order, places) = mpsc::channel();
     let pool = Arc::new(Pool {
         job,
         progress: progress.clone(),
         queue: Mutex::new(queue),
         limited: Mutex::new(0),
         unlimited: Condvar::new(),
+        ahead: Mutex::default(),
+        written: Condvar::new(),
         stopped: OnceLock::new(),
         cancellers: runners.iter().map(Runner::canceller).collect(),
     });
@@ -84,12 +94,13 @@ pub fn run(
 }
 
 impl Pool {
-    fn read(&self, mut records: Records, work: &Sender<Option<Task>>, order: &SyncSender<Order>) {
+    fn read(&self, mut records: Records, work: &Sender<Option<Task>>, order: &Sender<Order>) {
         while self.stopped.get().is_none() {
             let (filler, place) = mpsc::sync_channel(1);
             match records.read() {
                 Ok(Some(record)) => {
                     self.progress.read_one();
+                    self.admit(&record);
                     if order.send(Some(place)).is_err()
                         || work.send(Some((record, filler))).is_err()
                     {
@@ -104,6 +115,24 @@ impl Pool {
         }
         // Nobody listens if the batch has stopped.
         let _ = order.send(None);
+    }
+
+    fn admit(&self, record: &Record) {
+        let least = 2 * self.cancellers.len();
+        let is_full = |(count, bytes): &mut (usize, usize)| {
+            *count >= least && (*count >= RECORDS_AHEAD || *bytes >= BYTES_AHEAD)
+        };
+        let mut ahead = self
+            .written
+            .wait_while(lock(&self.ahead), is_full)
+            .unwrap_or_else(PoisonError::into_inner);
+        *ahead = (ahead.0 + 1, ahead.1 + record.input.get().len());
+    }
+
+    fn release(&self, record: &Record) {
+        let mut ahead = lock(&self.ahead);
+        *ahead = (ahead.0 - 1, ahead.1 - record.input.get().len());
+        self.written.notify_one();
     }
 
     fn work(&self, mut runner: impl Runner) {
@@ -164,6 +193,7 @@ impl Pool {
             let Some(Ok(row)) = place.flatten().map(|place| place.recv()) else { return Ok(()) };
             self.progress.around(|| rows.write(&row))?;
             self.progress.count(&row);
+            self.release(&row.record);
             match row.reply {
                 Reply { error: Some(failure), .. } if failure.code() == exit::LATER => {
                     postponed += 1;
@@ -181,11 +211,11 @@ impl Pool {
         self.stopped.get_or_init(|| cause);
     }
 
-    fn await_signal(&self, mut signals: Signals, order: &SyncSender<Order>) {
+    fn await_signal(&self, mut signals: Signals, order: &Sender<Order>) {
         let Some(signal) = signals.forever().next() else { return };
         self.stop(Failure::signal(signal));
-        // If the channel is full, the writer is not waiting on it.
-        let _ = order.try_send(None);
+        // The writer may be waiting for input.
+        let _ = order.send(None);
         // Again and again until we exit, as a turn may have been just about to start.
         loop {
             self.cancellers.iter().for_each(|cancel| cancel());

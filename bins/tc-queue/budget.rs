@@ -1,46 +1,163 @@
-//! `--max-cost` across hosts: one total on the server, which workers add to by compare-and-set.
+//! `--max-cost` across hosts: one account on the server, which workers change by compare-and-set.
 
 use std::time::Duration;
 
-use async_nats::jetstream::message::PublishMessage;
-use tc_events::{Class, Failure, Result};
+use async_nats::{Request, RequestErrorKind, Subscriber, jetstream::message::PublishMessage};
+use serde::{Deserialize, Serialize};
+use tc_config::{Settings, models};
+use tc_events::{Class, Failure, OrFail, Result};
+use tokio::time::sleep;
 
-use crate::store::{Store, Subjects};
+use crate::{
+    job::encode,
+    store::{Store, Subjects},
+};
 
-impl Store {
-    /// What the job has cost, in USD.
-    pub async fn spent(&self, job: &Subjects) -> Result<f64> {
-        Ok(self.total(job).await?.0)
-    }
+/// The cap on output that is assumed of a model whose own is not known.
+const USUAL_MAX_TOKENS: u64 = 16_384;
+/// How long a record that waits for room goes between looks.
+const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
-    /// Adds to what the job has cost, and gives the sum.
-    pub async fn charge(&self, job: &Subjects, cost: f64) -> Result<f64> {
-        let mut longest_wait = 1;
+/// In USD. What a dead worker held stays held, as its request may have been billed.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Account {
+    spent: f64,
+    held: f64,
+}
+
+/// The money that one record has set aside.
+pub struct Hold<'a> {
+    store: &'a Store,
+    job: &'a Subjects,
+    limit: f64,
+    amount: f64,
+    /// All that was free when it began.
+    pub room: f64,
+    /// While this lasts, others know that some of the money may come back.
+    _presence: Subscriber,
+}
+
+impl<'a> Hold<'a> {
+    /// Waits until `wanted` is free. Once no more can come free, it takes what there is.
+    pub async fn take(
+        store: &'a Store,
+        job: &'a Subjects,
+        limit: f64,
+        wanted: f64,
+    ) -> Result<Self> {
+        let mut backoff = Backoff::default();
         loop {
-            let (spent, revision) = self.total(job).await?;
-            let sum = PublishMessage::build().payload((spent + cost).to_string().into());
-            if self
-                .put(&job.kept("cost", "usd"), sum.expected_last_subject_sequence(revision))
+            let (account, revision) = read(store, job).await?;
+            let room = limit - account.spent - account.held;
+            if room < wanted && (is_held(store, job).await || read(store, job).await?.1 != revision)
+            {
+                continue;
+            }
+            if room <= 0.0 {
+                return Err(exhausted(limit));
+            }
+            let amount = wanted.min(room);
+            let _presence = store
+                .client
+                .subscribe(job.holders())
+                .await
+                .or_fail(Class::Timeout, &store.address)?;
+            if write(store, job, Account { held: account.held + amount, ..account }, revision)
                 .await?
             {
-                return Ok(spent + cost);
+                return Ok(Self { store, job, limit, amount, room, _presence });
             }
-            longest_wait = 500.min(2 * longest_wait);
-            tokio::time::sleep(Duration::from_millis(fastrand::u64(..longest_wait))).await;
+            drop(_presence);
+            backoff.wait().await;
         }
     }
 
-    async fn total(&self, job: &Subjects) -> Result<(f64, u64)> {
-        let last = self.get(&self.kept, &job.kept("cost", "usd")).await?;
-        Ok(last.map_or((0.0, 0), |last| {
-            (serde_json::from_slice(&last.payload).unwrap_or(f64::MAX), last.sequence)
-        }))
+    /// Adds a cost in the middle of a turn, and fails if the turn must end.
+    pub async fn charge(&self, cost: f64) -> Result<()> {
+        match self.change(cost, 0.0).await?.spent < self.limit {
+            true => Ok(()),
+            false => Err(exhausted(self.limit)),
+        }
+    }
+
+    /// Adds the turn's last cost, and gives the rest back.
+    pub async fn settle(self, cost: f64) -> Result<()> {
+        self.change(cost, self.amount).await.map(drop)
+    }
+
+    async fn change(&self, cost: f64, released: f64) -> Result<Account> {
+        let mut backoff = Backoff::default();
+        loop {
+            let (Account { spent, held }, revision) = read(self.store, self.job).await?;
+            let account = Account { spent: spent + cost, held: (held - released).max(0.0) };
+            if write(self.store, self.job, account, revision).await? {
+                return Ok(account);
+            }
+            backoff.wait().await;
+        }
     }
 }
 
-pub fn exhausted(limit: f64) -> Failure {
+/// The most that one request of so many bytes can cost; no end of money if the price is unknown.
+pub fn worst_case(
+    settings: &Settings,
+    model: Option<&str>,
+    bytes: usize,
+    max_tokens: Option<u64>,
+) -> f64 {
+    let target =
+        models::choose(settings, model).and_then(|name| models::resolve(settings, Some(&name)));
+    let Some((price, model)) = target.ok().and_then(|it| Some((it.model.price?, it.model))) else {
+        return f64::INFINITY;
+    };
+    let prompt = model.context_window.map_or(u64::MAX, u64::from).min(bytes as u64);
+    let output = max_tokens
+        .or(settings.agent.max_tokens)
+        .into_iter()
+        .chain(model.max_tokens.map(u64::from))
+        .min();
+    let (prompt_cost, token_cost) = price.worst_case(prompt);
+    prompt_cost + token_cost * output.unwrap_or(USUAL_MAX_TOKENS) as f64
+}
+
+/// Whether a living worker holds any. None answers: the server tells at once if none listens.
+async fn is_held(store: &Store, job: &Subjects) -> bool {
+    let asked =
+        store.client.send_request(job.holders(), Request::new().timeout(Some(LOOK_AGAIN))).await;
+    !asked.is_err_and(|error| error.kind() == RequestErrorKind::NoResponders)
+}
+
+async fn read(store: &Store, job: &Subjects) -> Result<(Account, u64)> {
+    let Some(last) = store.get(&store.kept, &job.kept("cost", "usd")).await? else {
+        return Ok(Default::default());
+    };
+    Ok((
+        serde_json::from_slice(&last.payload).or_fail(Class::Storage, &last.subject)?,
+        last.sequence,
+    ))
+}
+
+async fn write(store: &Store, job: &Subjects, account: Account, revision: u64) -> Result<bool> {
+    let message = PublishMessage::build().payload(encode(&account).into());
+    store.put(&job.kept("cost", "usd"), message.expected_last_subject_sequence(revision)).await
+}
+
+fn exhausted(limit: f64) -> Failure {
     Failure::new(
         Class::Budget,
         format!("the job has spent its --max-cost of ${limit}; raise it to go on"),
     )
+}
+
+/// Ever longer random waits, so that workers that collide do not do so again.
+#[derive(Default)]
+struct Backoff {
+    longest_ms: u64,
+}
+
+impl Backoff {
+    async fn wait(&mut self) {
+        self.longest_ms = (2 * self.longest_ms).clamp(4, 500);
+        sleep(Duration::from_millis(fastrand::u64(..self.longest_ms))).await;
+    }
 }

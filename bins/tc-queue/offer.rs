@@ -39,7 +39,7 @@ impl Offer {
         let mut args = Vec::from_iter(allowed.map(|rule| format!("--allow={rule}")));
         args.extend(self.deny.iter().chain(&job.deny).map(|rule| format!("--deny={rule}")));
         let values = [
-            ("model", job.model.clone().or_else(|| self.model.clone())),
+            ("model", self.model_for(job).map(String::from)),
             ("think", job.think.clone()),
             ("tools", job.tools.clone()),
             ("on-confirm", job.denies_confirms.then(|| "deny".into())),
@@ -56,6 +56,10 @@ impl Offer {
         args.extend(job.safe_mode.then(|| "--safe-mode".into()));
         args.extend(job.quiet_ok.then(|| "--quiet-ok".into()));
         Ok(args)
+    }
+
+    pub fn model_for<'a>(&'a self, job: &'a JobOptions) -> Option<&'a str> {
+        job.model.as_deref().or(self.model.as_deref())
     }
 
     /// The job's `--allow` rules that it does not get.

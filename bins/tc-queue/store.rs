@@ -63,6 +63,11 @@ impl Subjects {
         format!("tinyclaw.job.{}.{kind}.{name}", self.0)
     }
 
+    /// In no stream: a worker listens here while it holds some of the job's money.
+    pub fn holders(&self) -> String {
+        format!("tinyclaw.holders.{}", self.0)
+    }
+
     /// In no stream: it tells a submitter that a result is stored, and carries a small one.
     pub fn bell(&self, key: &str) -> String {
         format!("tinyclaw.done.{}.{key}", self.0)

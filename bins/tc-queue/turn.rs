@@ -1,20 +1,23 @@
 //! Runs a record through the ordinary driver, and collects its transcript.
 
-use std::{rc::Rc, sync::Arc};
+use std::{mem, rc::Rc, sync::Arc};
 
-use tc_config::driver::Driver;
+use tc_config::{driver::Driver, secrets::Secrets};
 use tc_events::{
-    Class, Done, Event, Failure, Inbound, Level, Log, OrFail, Origin, RawLine, Result, Stop, Via,
-    exit,
+    Class, Done, Event, Failure, Inbound, Kind, Level, Line, Log, OrFail, Origin, RawLine, Result,
+    Stop, Via, exit, text,
 };
 use tempfile::TempDir;
 
 use crate::{
-    budget,
+    budget::{self, Hold},
     job::{JobOptions, Task, attachments},
     store::Subjects,
     worker::Worker,
 };
+
+/// About the size of all the usual tools in a request.
+const TOOLS_BYTES: usize = 6000;
 
 pub struct Runner {
     worker: Arc<Worker>,
@@ -26,7 +29,9 @@ pub struct Runner {
 struct Prepared {
     name: String,
     args: Vec<String>,
-    max_cost: Option<f64>,
+    options: JobOptions,
+    /// About the most that the options add to a request.
+    bytes: usize,
     warnings: Vec<u8>,
     _files: TempDir,
 }
@@ -38,6 +43,8 @@ pub struct Outcome {
     /// The files that they name.
     pub blobs: Vec<String>,
     pub failure: Option<Failure>,
+    /// Why the worker stopped the turn.
+    stopped_for: Option<Failure>,
 }
 
 impl Runner {
@@ -57,7 +64,8 @@ impl Runner {
             return Ok(prepared.clone());
         }
         let Worker { runtime, store, offer, scratch, .. } = &*self.worker;
-        let options = JobOptions::decode(&runtime.block_on(store.load(job, "options", name))?)?;
+        let encoded = runtime.block_on(store.load(job, "options", name))?;
+        let options = JobOptions::decode(&encoded)?;
         let files = TempDir::new_in(scratch).or_fail(Class::Storage, "cannot make a folder")?;
         let warning = |rule| {
             let message =
@@ -67,65 +75,53 @@ impl Runner {
         let prepared = Prepared {
             name: name.into(),
             args: [offer.args(&options)?, options.unload(files.path())?].concat(),
-            max_cost: options.max_cost,
+            bytes: encoded.len() + if options.tools.is_some() { TOOLS_BYTES } else { 0 },
             warnings: offer.withheld(&options).flat_map(warning).collect(),
+            options,
             _files: files,
         };
         Ok(self.last_job.insert(Rc::new(prepared)).clone())
     }
 
     fn turn(&mut self, job: &Subjects, task: Task, prepared: &Prepared) -> Result<Outcome> {
-        let Worker { runtime, store, secrets, .. } = &*self.worker;
-        let origin = Origin { via: Via::Batch, ..Origin::default() };
-        let mut inbound = Inbound {
-            text: task.text,
-            input: task.input,
-            args: prepared.args.clone(),
-            origin,
-            ..Inbound::default()
-        };
-        if let Some(limit) = prepared.max_cost {
-            match limit - runtime.block_on(store.spent(job))? {
-                ..=0.0 => return Err(budget::exhausted(limit)),
-                left => inbound.args.push(format!("--max-cost={left}")),
-            }
+        let Worker { runtime, store, secrets, settings, offer, .. } = &*self.worker;
+        let (options, mut args, mut hold) = (&prepared.options, prepared.args.clone(), None);
+        if let Some(limit) = options.max_cost {
+            let bytes =
+                prepared.bytes + task.text.len() + task.input.as_ref().map_or(0, String::len);
+            let wanted =
+                budget::worst_case(settings, offer.model_for(options), bytes, options.max_tokens);
+            let room = hold.insert(runtime.block_on(Hold::take(store, job, limit, wanted))?).room;
+            // It costs a file in the ledger, so it is left out where the hold is enough.
+            args.extend(
+                (room < wanted || options.tools.is_some()).then(|| format!("--max-cost={room}")),
+            );
         }
+        let origin = Origin { via: Via::Batch, ..Origin::default() };
+        let inbound =
+            Inbound { text: task.text, input: task.input, args, origin, ..Inbound::default() };
         let mut outcome = Outcome { lines: prepared.warnings.clone(), ..Outcome::default() };
-        let (stopper, mut cut_short) = (self.driver.stopper(), None);
+        let (stopper, mut unpaid) = (self.driver.stopper(), 0.0);
         self.driver.turn(inbound, |line| {
-            outcome.blobs.extend(attachments(&line.event).iter().map(|file| file.blob.clone()));
-            match (&line.event, prepared.max_cost, cut_short.clone()) {
-                (Event::Usage(usage), Some(limit), _) => {
-                    let spent = runtime.block_on(store.charge(job, usage.cost.unwrap_or(0.0)));
-                    let cause = spent.map_or_else(Some, |spent| {
-                        (spent >= limit).then(|| budget::exhausted(limit))
-                    });
-                    if cause.is_some() && usage.stop == Stop::Calls && stopper.stop() {
-                        cut_short = cause;
-                    }
-                }
-                // The driver knows only that it was stopped, so the transcript is told why.
-                (Event::Error(Failure { class: Class::Interrupted, .. }), _, Some(cause)) => {
-                    outcome.failure = Some(cause.clone());
-                    return Event::Error(cause).write(line.stamp, &mut outcome.lines);
-                }
-                (Event::Done(Done { exit: exit::SIGNAL.., .. }), _, Some(cause)) => {
-                    return Event::Done(Done::new(cause.code()))
-                        .write(line.stamp, &mut outcome.lines);
-                }
-                (Event::Error(failure @ Failure { exit: Some(_), .. }), ..) => {
-                    outcome.failure = Some(failure.clone())
-                }
-                _ => {}
+            unpaid += cost_of(&line.event);
+            let goes_on = !matches!(&line.event, Event::Usage(usage) if usage.stop != Stop::Calls);
+            if let Some(hold) = hold.as_ref().filter(|_| goes_on && cost_of(&line.event) > 0.0) {
+                outcome.stopped_for = runtime.block_on(hold.charge(mem::take(&mut unpaid))).err();
+                outcome.stopped_for.take_if(|_| !stopper.stop());
             }
-            let is_stored = RawLine { bytes: line.raw.as_bytes(), number: 0 }
-                .kind()
-                .is_ok_and(|kind| kind.is_stored());
-            if is_stored || matches!(&line.event, Event::Log(log) if log.level >= Level::Warn) {
-                outcome.lines.extend(secrets.redact_json(line.raw).bytes().chain([b'\n']));
-            }
+            outcome.see(&line, secrets);
         });
+        if let Some(Err(failure)) = hold.map(|hold| runtime.block_on(hold.settle(unpaid))) {
+            text::complain(failure);
+        }
         Ok(outcome)
+    }
+}
+
+fn cost_of(event: &Event) -> f64 {
+    match event {
+        Event::Usage(usage) => usage.cost.unwrap_or(0.0),
+        _ => 0.0,
     }
 }
 
@@ -135,8 +131,33 @@ impl Outcome {
         let events = [Event::Error(failure.clone()), Event::Done(Done::new(failure.code()))];
         Self {
             lines: events.iter().flat_map(Event::to_line).collect(),
-            blobs: Vec::new(),
             failure: Some(failure),
+            ..Self::default()
+        }
+    }
+
+    fn see(&mut self, line: &Line<'_>, secrets: &Secrets) {
+        match (&line.event, &self.stopped_for) {
+            // The driver knows only that it was stopped, so the transcript is told why.
+            (Event::Error(Failure { class: Class::Interrupted, .. }), Some(cause)) => {
+                self.failure = Some(cause.clone());
+                return Event::Error(cause.clone()).write(line.stamp, &mut self.lines);
+            }
+            (Event::Done(Done { exit: exit::SIGNAL.., .. }), Some(cause)) => {
+                return Event::Done(Done::new(cause.code())).write(line.stamp, &mut self.lines);
+            }
+            (Event::Error(failure), _) if failure.exit.is_some() => {
+                self.failure = Some(failure.clone())
+            }
+            (event, _) => {
+                self.blobs.extend(attachments(event).iter().map(|file| file.blob.clone()))
+            }
+        }
+        let kind = RawLine { bytes: line.raw.as_bytes(), number: 0 }.kind();
+        let is_warning = matches!(&line.event, Event::Log(log) if log.level >= Level::Warn);
+        if is_warning || kind.is_ok_and(Kind::is_stored) {
+            self.lines.extend_from_slice(secrets.redact_json(line.raw).as_bytes());
+            self.lines.push(b'\n');
         }
     }
 }

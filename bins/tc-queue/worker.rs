@@ -61,6 +61,7 @@ pub struct Worker {
     pub store: Store,
     pub consumer: PullConsumer,
     pub offer: Offer,
+    pub settings: Settings,
     pub secrets: Secrets,
     /// A folder for the files that come with jobs.
     pub scratch: PathBuf,
@@ -72,7 +73,8 @@ pub struct Worker {
 pub fn run(server: &Server, cli: Cli) -> Result<u8> {
     cli.sources.export();
     let workspace = Options { project_dir: cli.project_dir, ..Options::default() }.workspace()?;
-    let secrets = Secrets::gather(&Settings::load(&workspace)?);
+    let settings = Settings::load(&workspace)?;
+    let secrets = Secrets::gather(&settings);
     Rule::parse_all(&cli.offer.allow).and(Rule::parse_all(&cli.offer.deny))?;
     let runtime = crate::runtime()?;
     let store = runtime.block_on(Store::open(server))?;
@@ -89,6 +91,7 @@ pub fn run(server: &Server, cli: Cli) -> Result<u8> {
         store,
         consumer,
         offer: cli.offer,
+        settings,
         secrets,
         scratch,
         is_stopping,

@@ -1,5 +1,7 @@
 //! A job on the queue is the same as one that runs here.
 
+use std::time::Duration;
+
 use super::*;
 
 #[test]
@@ -73,13 +75,15 @@ fn costly(reply: Reply) -> Step {
 #[test]
 fn max_cost_holds_across_workers_and_submitters() {
     let (nats, host) = (Nats::start(), Home::new());
-    let provider = host.serve([decide(|request| costly(Reply::text(&record_of(request))))]);
+    let provider = host.serve([decide(|request| {
+        costly(Reply { delay: Duration::from_millis(50), ..Reply::text(&record_of(request)) })
+    })]);
     let hosts = [twin(&host), twin(&host), twin(&host)];
-    let _workers = hosts.each_ref().map(|host| worker(host, &nats.url, &["-j", "1"]));
+    let _workers = hosts.each_ref().map(|host| worker(host, &nats.url, &["-j", "6"]));
     let run = |limit| submit(&Home::new(), &nats.url, &lines(40), &["--max-cost", limit]);
     assert_has(&run("0.095").exits(3).stderr, "--max-cost");
     let spent = provider.count();
-    assert!((8..=12).contains(&spent), "{spent} requests");
+    assert!((8..=9).contains(&spent), "{spent} requests, though 18 could start at once");
     run("0.095").exits(3);
     assert_eq!(provider.count(), spent);
     assert_echoed(&run("1").ok(), 40);
@@ -102,6 +106,22 @@ fn long_turns_share_max_cost_too() {
         .iter()
         .for_each(|row| assert_has(row["error"].as_str().unwrap(), "--max-cost"));
     assert!(provider.count() <= 20, "{} requests; each turn alone could make 10", provider.count());
+}
+
+#[test]
+fn what_a_killed_worker_held_of_max_cost_stays_spent_and_holds_nobody_up() {
+    let (nats, host, desk) = (Nats::start(), Home::new(), Home::new());
+    let provider = host.serve([
+        Reply { delay: Duration::from_secs(60), ..Reply::text("late") }.into(),
+        costly(Reply::text("ok")),
+    ]);
+    let first = worker(&host, &nats.url, &["-j", "1"]);
+    let job = start_job(&desk, &nats.url, &lines(9), &["--max-cost", "0.05"]);
+    wait_for("the first request", || provider.count() == 1);
+    drop(first);
+    let _second = worker(&host, &nats.url, &[]);
+    job.wait().exits(3);
+    assert!((4..=5).contains(&provider.count()), "{} requests", provider.count());
 }
 
 #[test]

@@ -202,6 +202,30 @@ fn output_starts_before_input_ends_and_a_signal_ends_the_wait() {
 }
 
 #[test]
+fn large_records_are_read_only_a_little_ahead() {
+    let (home, released) = (Home::new(), Arc::new(AtomicBool::new(false)));
+    let flag = released.clone();
+    let provider = home.serve([decide(move |request| {
+        wait_for("the release", || item_of(request) != "item-0" || flag.load(SeqCst));
+        echo_item()
+    })]);
+    let padding = "x".repeat(4 << 20);
+    home.put(
+        "in",
+        String::from_iter(
+            (0..9).map(|n| format!("{{\"name\":\"item-{n}\",\"pad\":\"{padding}\"}}\n")),
+        ),
+    );
+    let running =
+        home.start(&["sh", "-c", "exec tinyclaw batch -j 2 --no-session '{{name}}' < in"]);
+    wait_for("16 MiB of records", || provider.count() >= 4);
+    std::thread::sleep(Duration::from_millis(700));
+    assert_eq!(provider.count(), 4);
+    released.store(true, SeqCst);
+    assert_eq!(running.wait().ok().stdout.lines().count(), 9);
+}
+
+#[test]
 fn a_signal_ends_the_records_in_flight() {
     let home = Home::new();
     let provider =
