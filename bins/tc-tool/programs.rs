@@ -3,8 +3,7 @@
 
 use std::{
     io::{self, Write},
-    os::unix::process::CommandExt,
-    process::{Child, ChildStdout, Command, Stdio},
+    process::{Child, ChildStdout, Stdio},
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
@@ -23,24 +22,21 @@ struct Process {
     name: &'static str,
     child: Child,
     lines: Reader<ChildStdout>,
-    is_new: bool,
-}
-
-/// Has the command get SIGTERM when the thread that starts it ends, however that happens.
-pub fn tie_to_this_thread(command: &mut Command) {
-    // SAFETY: the closure makes one system call, and touches no memory.
-    unsafe {
-        command.pre_exec(|| {
-            program::die_with_parent();
-            Ok(())
-        })
-    };
+    /// What it has yet to be told before a call.
+    news: Vec<u8>,
 }
 
 impl Programs {
     pub fn new(session: &Session, turn: &Turn) -> Self {
         let opening = [Event::Session(session.clone()), Event::Turn(turn.clone().into())];
         Self { opening: opening.map(|event| event.to_line()).concat(), idle: Mutex::default() }
+    }
+
+    /// Tells the programs of the `turn` that resumes theirs.
+    pub fn resume(&mut self, turn: &Turn) {
+        let line = Event::Turn(turn.clone().into()).to_line();
+        self.idle().iter_mut().for_each(|process| process.news.extend(&line));
+        self.opening.extend(line);
     }
 
     /// Makes sure of a process for each of these names. One that fails is tried again by `run`.
@@ -65,9 +61,8 @@ impl Programs {
             verdict: Some(call.verdict.clone()),
             opaque: None,
         }));
-        let opening = if std::mem::take(&mut process.is_new) { &self.opening[..] } else { &[] };
         let (call_line, sync) = (judged.to_line(), Event::Sync(Empty {}).to_line());
-        let input = [opening, &call_line, &sync].concat();
+        let input = [std::mem::take(&mut process.news), call_line, sync].concat();
 
         let mut answer = Err(format!("{name} ended without a result"));
         let mut stdin = process.child.stdin.as_ref().ok_or("it has no input")?;
@@ -100,10 +95,10 @@ impl Programs {
         }
         let mut command = program::command(name);
         command.arg("tool").env(stage::SUPERVISED, "1");
-        tie_to_this_thread(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
+        program::tie_to_this_thread(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
         let mut child = command.spawn()?;
         let lines = Reader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
-        Ok(Process { name, child, lines, is_new: true })
+        Ok(Process { name, child, lines, news: self.opening.clone() })
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Process>> {

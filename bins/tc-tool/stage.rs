@@ -79,7 +79,7 @@ impl Tools {
         }
         match &mut self.workshop {
             Some(kept) if kept.turn.workspace == turn.workspace && kept.turn.deny == turn.deny => {
-                kept.turn = turn;
+                kept.resume(turn);
             }
             _ => self.workshop = Some(Workshop::new(&session, &turn)?),
         }

@@ -4,11 +4,11 @@ use std::fs::File;
 
 use tc_config::{
     driver::{self, Driver},
-    paths,
+    paths, program,
 };
 use tc_events::{
-    Approval, Decision, Event, Inbound, Level, OnConfirm, Origin, Stamp, ToolResult, Turn, Verdict,
-    Via, answer, exit,
+    Approval, Decision, Event, Inbound, OnConfirm, Origin, Stamp, ToolResult, Turn, Verdict, Via,
+    answer, exit,
     progress::{DEFAULT_MAX_ROUNDS, Progress},
     task_session, transcript,
 };
@@ -16,7 +16,7 @@ use tc_events::{
 use crate::{
     args::{Answer, Args},
     call::Call,
-    programs::tie_to_this_thread,
+    undo,
     workshop::Workshop,
 };
 
@@ -31,7 +31,7 @@ pub fn run(shop: &Workshop, call: &Call, events: &mut Vec<Event>) -> Answer<Opti
     // A call that was never stored has no place of its own to be named by.
     let seq = call.stamp.seq.or_else(|| Some(fastrand::u32(..).into()));
     let name = task_session(&shop.session.id, Stamp { seq, ..call.stamp });
-    let earlier = progress_of(&name).filter(|progress| progress.turn.is_some());
+    let earlier = undo::last_turn(&name).map_err(|failure| failure.message)?;
     let mut inbound = Inbound {
         session: Some(name.clone()).filter(|_| !shop.session.unsaved),
         origin: Origin {
@@ -43,21 +43,19 @@ pub fn run(shop: &Workshop, call: &Call, events: &mut Vec<Event>) -> Answer<Opti
         args: inherited(&shop.turn, shop.session.unsaved),
         ..Inbound::default()
     };
-    match &earlier {
-        Some(_) => {
-            inbound.args.push("--resume".into());
-            inbound.approval = call.approval.clone().map(|it| Approval { id: String::new(), ..it });
-        }
-        None => {
-            inbound.text = Args(&call.args).text("prompt")?.into();
-            inbound.args.extend(opening(shop, call)?);
-        }
+    if earlier.is_empty() {
+        inbound.text = Args(&call.args).text("prompt")?.into();
+        inbound.args.extend(opening(shop, call)?);
+    } else {
+        inbound.args.push("--resume".into());
+        inbound.approval = call.approval.clone().map(|it| Approval { id: String::new(), ..it });
     }
 
     let mut command = driver::command();
-    tie_to_this_thread(command.current_dir(&shop.turn.workspace));
+    program::tie_to_this_thread(command.current_dir(&shop.turn.workspace));
     let mut report = Report::default();
-    let done = Driver::new(command).turn(inbound, |line| report.see(line.event, events));
+    earlier.into_iter().for_each(|(event, _)| report.see(event));
+    let done = Driver::new(command).turn(inbound, |line| report.see(line.event));
     if done.exit == exit::PARKED && !shop.session.unsaved {
         events.push(Event::Verdict(Verdict {
             id: call.id.clone(),
@@ -74,10 +72,10 @@ pub fn run(shop: &Workshop, call: &Call, events: &mut Vec<Event>) -> Answer<Opti
         None => Err(format!("the sub-agent stopped: {}", report.failure)),
     };
     Ok(Some(ToolResult {
-        // What it read before it parked is not among this run's events.
-        untrusted: report.is_untrusted || earlier.is_some() && has_untrusted(&name),
         session: Some(name).filter(|_| !shop.session.unsaved),
-        rounds: earlier.map_or(0, |progress| progress.rounds()) + report.rounds,
+        untrusted: report.is_untrusted,
+        rounds: report.rounds,
+        cost: report.cost,
         ..call.result(answer)
     }))
 }
@@ -144,11 +142,6 @@ fn progress_of(session: &str) -> Option<Progress> {
     Some(transcript::last_turn(&open(session)?).ok()?.0)
 }
 
-fn has_untrusted(session: &str) -> bool {
-    let events = crate::undo::last_turn(session).unwrap_or_default();
-    events.iter().any(|(event, _)| matches!(event, Event::ToolResult(result) if result.untrusted))
-}
-
 fn shortened(answer: &str) -> String {
     match answer.split_at(answer.floor_char_boundary(ANSWER_BYTES)) {
         (whole, "") => whole.into(),
@@ -164,20 +157,24 @@ struct Report {
     answer: answer::Answer,
     failure: String,
     rounds: u32,
+    cost: f64,
     is_untrusted: bool,
 }
 
 impl Report {
-    fn see(&mut self, event: Event, for_parent: &mut Vec<Event>) {
+    fn see(&mut self, event: Event) {
         self.answer.see(&event);
         match event {
-            Event::Usage(usage) if usage.purpose.is_none() => self.rounds += 1,
+            Event::Usage(usage) => {
+                self.rounds += u32::from(usage.purpose.is_none());
+                self.cost += usage.cost.unwrap_or_default();
+            }
             Event::ToolResult(result) => {
                 self.rounds += result.rounds;
+                self.cost += result.cost;
                 self.is_untrusted |= result.untrusted;
             }
             Event::Error(failure) => self.failure = failure.message,
-            Event::Log(ref log) if log.level >= Level::Error => for_parent.push(event),
             _ => {}
         }
     }

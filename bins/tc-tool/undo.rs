@@ -1,11 +1,16 @@
 //! `undo`: puts back what a turn's file tools changed, from the `diff` events of its transcript.
 
-use std::{collections::BTreeMap, fs::TryLockError, io, path::Path};
+use std::{
+    collections::BTreeMap,
+    fs::TryLockError,
+    io::{self, ErrorKind},
+    path::Path,
+};
 
 use tc_config::{blobs, paths, rule::Leave};
 use tc_events::{
-    Class, Decision, Diff, Event, Failure, OrFail, Output, Result, Saved, Stamp, exit,
-    task_session,
+    Class, Decision, Diff, Event, FORMAT_VERSION, Failure, OrFail, Output, Reader, Result, Saved,
+    Stamp, exit, task_session,
     text::{self, printable},
     transcript::Backward,
 };
@@ -15,6 +20,9 @@ use crate::{
     shell::may_write,
     task,
 };
+
+/// Stands in the place of a hash where a change left a folder.
+const FOLDER: &str = "folder";
 
 /// What a turn and its sub-agents did.
 #[derive(Default)]
@@ -31,10 +39,19 @@ pub fn run(session: &str) -> Result<u8> {
     if let Err(TryLockError::WouldBlock) = file.try_lock() {
         return Err(Failure::new(Class::Busy, format!("session {session} is still running")));
     }
+    if let Some(Ok(Event::Session(header))) =
+        Reader::new(&file).read()?.map(|raw| raw.parse().map(|line| line.event))
+        && header.v > FORMAT_VERSION
+    {
+        return Err(Failure::new(
+            Class::Input,
+            format!("session {session} needs a newer TinyClaw"),
+        ));
+    }
     let mut changes = Changes::default();
     changes.gather(session)?;
     changes.diffs.sort_by_key(|(stamp, _)| stamp.ts);
-    let diffs: Vec<Diff> = changes.diffs.into_iter().map(|(_, diff)| diff).collect();
+    let diffs: Vec<Diff> = changes.diffs.into_iter().flat_map(|(_, diff)| in_steps(diff)).collect();
 
     // A path is put back once, at the place of its first change, so that its folder is there.
     let mut histories: BTreeMap<&Path, Vec<&Diff>> = BTreeMap::new();
@@ -66,7 +83,18 @@ pub fn run(session: &str) -> Result<u8> {
 
 /// Puts back what one change replaced.
 pub fn take_back(diff: &Diff) -> io::Result<()> {
-    restore(&[diff]).map(drop)
+    in_steps(diff.clone()).iter().rev().try_for_each(|step| restore(&[step]).map(drop))
+}
+
+/// A change, after one for each folder that it made.
+fn in_steps(diff: Diff) -> Vec<Diff> {
+    let made =
+        |path: &Path| Diff { path: path.into(), after: Some(FOLDER.into()), ..Diff::default() };
+    let mut steps: Vec<Diff> =
+        diff.path.ancestors().skip(1).take(diff.new_folders).map(made).collect();
+    steps.reverse();
+    steps.push(diff);
+    steps
 }
 
 /// The events of a session's last turn, with those of the turns that it resumed.
@@ -114,12 +142,16 @@ impl Changes {
 
 /// Takes one path back through its changes, which are oldest first, or leaves it untouched.
 fn restore(history: &[&Diff]) -> io::Result<&'static str> {
-    let Diff { path, new_folders, before, .. } = history[0];
-    let present = Spot::content(path)?;
+    let path = &history[0].path;
+    let present = match Spot::content(path) {
+        Err(error) if error.kind() == ErrorKind::NotADirectory => None,
+        present => present?,
+    };
     let mut wanted = present.clone();
     for diff in history.iter().rev() {
         let is_as_left = match (&wanted, &diff.after) {
             (Some(Content::File { bytes, .. }), Some(hash)) => blobs::hash(bytes) == *hash,
+            (Some(Content::Folder { .. }), Some(hash)) => hash == FOLDER,
             (content, after) => content.is_none() && after.is_none(),
         };
         if !is_as_left {
@@ -130,18 +162,23 @@ fn restore(history: &[&Diff]) -> io::Result<&'static str> {
         }
         wanted = diff.before.as_ref().map(|saved| rebuild(saved, wanted.as_ref())).transpose()?;
     }
-    let is_replaced = matches!(wanted, Some(Content::File { .. }));
-    if present.is_some() && !is_replaced {
-        Spot::at(path)?.remove()?;
+    let is_in_the_way = match (&present, &wanted) {
+        (Some(Content::File { .. }), Some(Content::File { .. })) | (None, _) => false,
+        (Some(Content::Folder { .. }), Some(Content::Folder { .. })) => false,
+        _ => true,
+    };
+    if is_in_the_way {
+        match Spot::at(path)?.remove() {
+            Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty && wanted.is_none() => {
+                return Ok("kept");
+            }
+            removed => removed?,
+        }
     }
-    if let Some(content) = wanted {
-        Spot::make(path)?.put(&content)?;
+    match wanted {
+        Some(content) => Spot::make(path)?.put(&content).map(|()| "restored"),
+        None => Ok("removed"),
     }
-    for folder in path.ancestors().skip(1).take(*new_folders) {
-        // One that has got other files since stays.
-        let _ = std::fs::remove_dir(folder);
-    }
-    Ok(if before.is_some() { "restored" } else { "removed" })
 }
 
 /// What was there before a change, given what the change left.

@@ -68,6 +68,11 @@ impl Workshop {
         })
     }
 
+    pub fn resume(&mut self, turn: Turn) {
+        self.programs.resume(&turn);
+        self.turn = turn;
+    }
+
     pub fn company(&self, call: &Call) -> Company {
         match call.name.as_str() {
             "task" => Company::Tasks,

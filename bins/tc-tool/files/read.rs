@@ -73,9 +73,13 @@ fn as_text(file: File) -> io::Result<Box<dyn BufRead>> {
         }
         Encoding::Utf8WithBom => reader.consume(3),
         Encoding::Plain => match Attachment::media_type_of(start) {
-            None if !text::is_binary(start) => {}
-            Some(kind) => return Err(io::Error::other(format!("it is {kind}, not text"))),
-            None => return Err(io::Error::other(format!("it is binary, of {size} bytes"))),
+            Some(kind) if text::is_binary(start) || kind.ends_with("pdf") => {
+                return Err(io::Error::other(format!("it is {kind}, not text")));
+            }
+            _ if text::is_binary(start) => {
+                return Err(io::Error::other(format!("it is binary, of {size} bytes")));
+            }
+            _ => {}
         },
     }
     Ok(Box::new(reader))

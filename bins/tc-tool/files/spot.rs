@@ -128,13 +128,15 @@ impl Spot {
         fill().inspect_err(|_| _ = unlinkat(&self.folder, &*draft, UnlinkatFlags::NoRemoveDir))
     }
 
-    /// Puts `content` here, in the place of a file or of nothing.
+    /// Puts `content` here, where there is nothing, or a file or a folder like it.
     pub fn put(&self, content: &Content) -> io::Result<()> {
         match content {
             Content::File { bytes, mode } => self.write(bytes, Some(*mode)),
             Content::Link(target) => Ok(symlinkat(target, &self.folder, &*self.name)?),
             Content::Folder { mode } => {
-                mkdirat(&self.folder, &*self.name, Mode::S_IRWXU)?;
+                if self.stat()?.is_none() {
+                    mkdirat(&self.folder, &*self.name, Mode::S_IRWXU)?;
+                }
                 let flags = OFlag::O_RDONLY | OFlag::O_DIRECTORY | NO_LINK;
                 let folder = File::from(openat(&self.folder, &*self.name, flags, Mode::empty())?);
                 folder.set_permissions(Permissions::from_mode(*mode))

@@ -3,6 +3,7 @@
 mod container;
 mod environment;
 mod git;
+mod input;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod kernel;
 mod layout;
@@ -20,6 +21,7 @@ use std::{
 };
 
 use environment::Environment;
+pub use input::Input;
 use layout::Layout;
 use reach::Reach;
 use scratch::Scratch;

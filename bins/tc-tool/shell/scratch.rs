@@ -5,13 +5,46 @@ use std::{
     fs::{self, Permissions},
     io::{self, Write},
     os::unix::{fs::PermissionsExt, net::UnixListener},
-    path::PathBuf,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use tc_config::access::resolve;
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::NamedTempFile;
 
-pub struct Scratch(TempDir);
+/// The folders that exist, for when a signal leaves no time to drop their owners.
+static IN_USE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+pub fn is_in_use() -> bool {
+    !in_use().is_empty()
+}
+
+pub fn remove_all() {
+    in_use().drain(..).for_each(|folder| remove(&folder));
+}
+
+fn in_use() -> MutexGuard<'static, Vec<PathBuf>> {
+    IN_USE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn remove(folder: &Path) {
+    if fs::remove_dir_all(folder).is_err() {
+        // Go and Nix make their folders read-only.
+        let _ =
+            Command::new("chmod").args(["-R", "u+rwX"]).arg(folder).stderr(Stdio::null()).status();
+        let _ = fs::remove_dir_all(folder);
+    }
+}
+
+pub struct Scratch(PathBuf);
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        in_use().retain(|folder| *folder != self.0);
+        remove(&self.0);
+    }
+}
 
 impl Scratch {
     pub fn new() -> io::Result<Self> {
@@ -19,19 +52,20 @@ impl Scratch {
         let private = Permissions::from_mode(0o700);
         let dir =
             tempfile::Builder::new().prefix("tinyclaw-").permissions(private).tempdir_in(parent);
-        let scratch = Self(dir?);
+        let scratch = Self(dir?.keep());
+        in_use().push(scratch.0.clone());
         fs::create_dir(scratch.tmp())?;
         Ok(scratch)
     }
 
     /// The only part that commands can change.
     pub fn tmp(&self) -> PathBuf {
-        self.0.path().join("tmp")
+        self.0.join("tmp")
     }
 
     /// A new file with these bytes.
     pub fn file(&self, bytes: &[u8]) -> io::Result<PathBuf> {
-        let (mut file, path) = NamedTempFile::new_in(self.0.path())?.keep()?;
+        let (mut file, path) = NamedTempFile::new_in(&self.0)?.keep()?;
         file.write_all(bytes).map(|()| path)
     }
 
@@ -52,7 +86,7 @@ impl Scratch {
     }
 
     fn once(&self, name: &str, make: impl Fn(&PathBuf) -> io::Result<()>) -> io::Result<PathBuf> {
-        let path = self.0.path().join(name);
+        let path = self.0.join(name);
         if !path.exists() {
             make(&path)?;
         }

@@ -1,6 +1,7 @@
 //! Runs another program within limits on time and output, and leaves nothing of it behind.
 
 mod capture;
+mod marks;
 mod pipes;
 mod signals;
 #[cfg_attr(target_os = "linux", path = "child/linux.rs")]
@@ -150,6 +151,7 @@ pub fn spawn(mut command: Command, last_word: Signal) -> io::Result<(Child, Grou
 pub fn run(mut command: Command, job: Job) -> io::Result<Finished> {
     let hold = Hold::new()?;
     let pipes = Pipes::attach(&mut command, &job)?;
+    let mark = marks::give(&mut command);
     let last_word = if job.polite { Signal::SIGTERM } else { Signal::SIGKILL };
     let (child, mut group) = spawn(command, last_word)?;
     let leader = group.leader;
@@ -161,6 +163,7 @@ pub fn run(mut command: Command, job: Job) -> io::Result<Finished> {
             running.wait(Some(Instant::now() + GRACE), None)?;
         }
         drop(group);
+        marks::kill(&mark);
         // One that runs as another user cannot be killed, so this wait has an end too.
         running.wait(Some(Instant::now() + GRACE), None)?;
         let end = hold.caught().map_or(End::TimedOut, |signal| End::Signalled(signal as i32));

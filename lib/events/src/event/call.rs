@@ -109,6 +109,9 @@ pub struct ToolResult {
     /// The rounds that the sub-agent took, which count as the turn's own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rounds: u32,
+    /// What the sub-agent cost, in USD.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cost: f64,
 }
 
 impl Attachment {

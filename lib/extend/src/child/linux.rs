@@ -44,9 +44,7 @@ pub fn lend_nothing() {
 
 /// The processes of a session, and their descendants: `timeout` and `setsid` leave the group.
 pub fn family(session: Pid) -> Vec<Pid> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let mut others: Vec<Process> = pids.filter_map(Process::read).collect();
+    let mut others: Vec<Process> = pids().filter_map(Process::read).collect();
     let mut found = Vec::new();
     while let Some(at) =
         others.iter().position(|other| other.session == session || found.contains(&other.parent))
@@ -54,6 +52,20 @@ pub fn family(session: Pid) -> Vec<Pid> {
         found.push(others.swap_remove(at).pid);
     }
     found
+}
+
+/// The processes that were started with a `NAME=VALUE` that begins so.
+pub fn with_variable(start: &str) -> Vec<Pid> {
+    let has_it = |pid: &i32| {
+        let variables = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+        variables.split(|byte| *byte == 0).any(|variable| variable.starts_with(start.as_bytes()))
+    };
+    pids().filter(has_it).map(Pid::from_raw).collect()
+}
+
+fn pids() -> impl Iterator<Item = i32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 struct Process {

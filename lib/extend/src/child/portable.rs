@@ -17,3 +17,7 @@ pub fn lend_nothing() {}
 pub fn family(_session: Pid) -> Vec<Pid> {
     Vec::new()
 }
+
+pub fn with_variable(_start: &str) -> Vec<Pid> {
+    Vec::new()
+}

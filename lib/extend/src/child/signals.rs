@@ -47,7 +47,8 @@ impl Hold {
         Signal::try_from(CAUGHT.load(Ordering::SeqCst)).ok()
     }
 
-    pub(super) fn bell(&self) -> BorrowedFd<'_> {
+    /// Becomes readable when a signal is caught.
+    pub fn bell(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
 }
@@ -59,6 +60,7 @@ impl Drop for Hold {
         if *holds == 0 {
             replace_handlers(catch as *const () as libc::sighandler_t, SigHandler::SigDfl);
             if let Some(caught) = self.caught() {
+                super::marks::kill_all();
                 let _ = signal::raise(caught);
             }
         }

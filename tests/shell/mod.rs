@@ -1,0 +1,10 @@
+//! The `bash` tool, its sandbox and its containers, and the zones of paths.
+
+mod commands;
+mod container;
+mod everyday;
+mod files;
+mod processes;
+mod rig;
+mod secrets;
+mod zones;
