@@ -20,7 +20,7 @@ use crate::client::{Client, Fault};
 /// A run waits for a list that is not saved, so by default it gets less time than a call.
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 /// A server that took this long to fail is left alone for a while. Others are asked by every run.
-const SLOW: Duration = Duration::from_secs(5);
+const SLOW: Duration = Duration::from_secs(2);
 const RETRY_AFTER_SECONDS: i64 = 600;
 
 #[derive(clap::Args, Default)]

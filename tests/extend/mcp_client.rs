@@ -1,6 +1,9 @@
 //! Servers that misbehave. Those that behave are in `sdk`.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    io::Write,
+    sync::{Arc, Mutex},
+};
 
 use nix::sys::signal::Signal;
 
@@ -178,4 +181,39 @@ fn an_expired_http_session_is_begun_again_and_ended_with_the_turn() {
     assert_lacks(output(result), "the-servers-token");
     let end = ["tools/call", "initialize", "notifications/initialized", "tools/call", "DELETE"];
     wait_for("the session's end", || log.lock().unwrap().ends_with(&end.map(String::from)));
+}
+
+#[test]
+fn an_http_stream_that_never_gives_its_result_times_out() {
+    let server = Server::raw(|stream| {
+        let mut reader = std::io::BufReader::new(&stream);
+        while let Some(request) = HttpRequest::read_from(&mut reader) {
+            let message: Value = serde_json::from_slice(&request.body).unwrap();
+            if message["params"]["name"] == "stall" {
+                let head = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n";
+                let mut sent = (&stream).write_all(head.as_bytes());
+                while sent.is_ok() {
+                    sent = (&stream).write_all(b": still here\n\n");
+                    std::thread::sleep(std::time::Duration::from_millis(100));
+                }
+                return;
+            }
+            let tools = json!([{"name": "stall"}, {"name": "t"}]);
+            let result = match message["method"].as_str() {
+                Some("server/discover") => json!({"supportedVersions": ["2026-07-28"]}),
+                Some("tools/list") => json!({"tools": tools}),
+                _ if message["params"]["requestState"] == "half" => {
+                    json!({"structuredContent": "whole"})
+                }
+                _ => json!({"resultType": "input_required", "requestState": "half"}),
+            };
+            let reply = HttpResponse::json(200, json!({"id": message["id"], "result": result}));
+            reply.write_to(&mut &stream).unwrap();
+        }
+    });
+    let home = Home::new();
+    home.configure(json!({"mcp": {"servers": {"s": {"url": server.url, "timeoutSec": 3}}}}));
+    let results = run(&home, &["s__stall", "s__t"]);
+    assert_has(output(&results[0]), "did not answer in time");
+    assert_has(output(&results[1]), "whole");
 }

@@ -92,5 +92,8 @@ fn tinyclaw_can_be_its_own_server() {
     home.configure(json!({"mcp": {"servers": {"me": {"command": ["tc-mcp", "serve"]}}}}));
     let read = [("me__read_file", json!({"path": "a.txt"}))];
     assert_has(output(&results(&home, &["--allow", "me__*"], &read)[0]), "plum");
+    let sessions = home.run(&["tc-session", "list"]).ok().stdout;
+    let served = sessions.lines().find(|name| name.starts_with("mcp-")).unwrap();
+    home.claw(&["replay", served, "--check"]).ok();
     assert!(!offers(&home, "me__me__read_file"));
 }

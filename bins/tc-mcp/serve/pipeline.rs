@@ -13,7 +13,7 @@ use tc_config::{
     rule::{Rule, Subject, wildcard},
 };
 use tc_events::{
-    Class, Done, Effect, Event, Failure, OnConfirm, OrFail, Reader, Result, Stop, ToolCall,
+    Block, Class, Done, Effect, Event, Failure, OnConfirm, OrFail, Reader, Result, Stop, ToolCall,
     ToolResult, ToolSpec, Tools, Turn, Usage, User, stage, text,
 };
 use tc_extend::tools::{Catalog, Tool};
@@ -59,8 +59,25 @@ impl Pipeline {
 
     pub fn call(&self, job: &Job, queue: &Queue) -> ToolResult {
         let outcome = self.judge_and_run(job, queue);
-        let done = Done::new(outcome.as_ref().map_or_else(Failure::code, |_| 0));
-        self.append(&Event::Done(done).to_line()).err().inspect(|failure| text::complain(failure));
+        let closing = match &outcome {
+            // The client stands in the model's place, and a turn ends well only with an answer.
+            Ok(_) => vec![
+                Event::Text(Block {
+                    text: "The client has the result.".into(),
+                    ..Block::default()
+                }),
+                Event::Usage(Usage { cost: Some(0.0), ..Usage::default() }),
+                Event::Done(Done::new(0)),
+            ],
+            Err(failure) => {
+                vec![Event::Error(failure.clone()), Event::Done(Done::new(failure.code()))]
+            }
+        };
+        if let Err(failure) =
+            self.append(&closing.iter().flat_map(Event::to_line).collect::<Vec<_>>())
+        {
+            text::complain(failure);
+        }
         outcome.unwrap_or_else(|it| ToolResult { output: it.message, ..ToolResult::default() })
     }
 
