@@ -82,6 +82,9 @@ pub async fn answer(
     else {
         return Ok(false);
     };
+    if gateway.pool.has(|turn| turn.run_id == id) {
+        return Ok(false);
+    }
     let inbound = Inbound {
         session: Some(session.into()),
         approval: Some(Approval { id: call.into(), granted, by: "gateway".into(), text }),
@@ -89,7 +92,7 @@ pub async fn answer(
         origin: Origin { via: Via::Gateway, guest: false, ..origin.clone() },
         ..Inbound::default()
     };
-    let asker = Asker { client: Some(client), run_id: None, is_streamed: true };
+    let asker = Asker { client: Some(client), run_id: Some(id.into()), is_streamed: true };
     let mut run = gateway.start_for(asker, inbound)?;
     while let Some(event) = run.next().await {
         match event {

@@ -119,8 +119,8 @@ impl Gateway {
     /// As [`Self::call`], for a program that prints a JSON value a line.
     pub async fn records(&self, name: &str, args: &[&str], stdin: &[u8]) -> Result<Vec<Value>> {
         let printed = self.call(name, args, stdin).await?;
-        let records = printed.lines().map(serde_json::from_str).collect::<Result<_, _>>();
-        records.or_fail(Class::Stage, format_args!("the output of {name}"))
+        let records = move || printed.lines().map(serde_json::from_str).collect::<Result<_, _>>();
+        blocking(records).await.or_fail(Class::Stage, format_args!("the output of {name}"))
     }
 
     pub async fn hook(&self, moment: Moment, fields: Value) -> Reply {

@@ -89,8 +89,8 @@ impl Pool {
         self.stop(|turn| turn.session.as_deref() == Some(session))
     }
 
-    pub fn is_busy(&self, session: &str) -> bool {
-        self.turns.borrow().iter().any(|turn| turn.session.as_deref() == Some(session))
+    pub fn has(&self, is_wanted: impl Fn(&Ticket) -> bool) -> bool {
+        self.turns.borrow().iter().any(|turn| is_wanted(turn))
     }
 
     pub fn turns(&self) -> usize {

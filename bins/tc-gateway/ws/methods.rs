@@ -139,9 +139,8 @@ async fn get_session(gateway: &Gateway, params: &Params) -> Result<Value> {
         true => sessions::events(gateway, &name, since.unwrap_or_default()).await?,
         false => Vec::new(),
     };
-    Ok(
-        json!({"sessionKey": name, "exists": exists, "running": gateway.pool.is_busy(&name), "events": events}),
-    )
+    let running = gateway.pool.has(|turn| turn.session.as_ref() == Some(&name));
+    Ok(json!({"sessionKey": name, "exists": exists, "running": running, "events": events}))
 }
 
 /// `tc-setup` masks the secrets.
