@@ -21,6 +21,8 @@ pub struct Sources {
     unsearched: RefCell<Vec<String>>,
     urls: RefCell<HashSet<String>>,
     is_tainted: bool,
+    /// A scheduled job has a parent too, but what that reads later cannot steer it.
+    is_sub_agent: bool,
     parent_name: Option<String>,
     parent: OnceCell<Option<Box<Sources>>>,
 }
@@ -29,6 +31,7 @@ impl Sources {
     pub fn begin_turn(&mut self, origin: &Origin) {
         self.is_tainted = false;
         self.parent_name = origin.parent.clone();
+        self.is_sub_agent = origin.parent.is_some() && origin.via != Via::Cron;
         self.parent.take();
     }
 
@@ -51,7 +54,7 @@ impl Sources {
 
     /// Whether the turn holds piped or fetched text. A sub-agent's prompt may repeat its parent's.
     pub fn is_tainted(&self) -> bool {
-        self.is_tainted || self.parent_name.is_some() && self.parent().is_none_or(Self::is_tainted)
+        self.is_tainted || self.is_sub_agent && self.parent().is_none_or(Self::is_tainted)
     }
 
     /// Whether the user or a web result gave `url`, so that it carries nothing of the model's.

@@ -10,8 +10,8 @@ use url::Url;
 const DEFAULT_SECONDS: u32 = 30;
 const DEFAULT_BYTES: u64 = 5 << 20;
 
-/// Walking a page recurses. Stack that is not touched costs nothing.
-const STACK_BYTES: usize = 256 << 20;
+/// Converting a page recurses. Stack that is not touched costs nothing.
+const STACK_BYTES: usize = 64 << 20;
 
 pub fn timeout(web: &Web) -> Duration {
     Duration::from_secs(web.timeout_seconds.map_or(DEFAULT_SECONDS, Into::into).into())

@@ -1,5 +1,6 @@
 //! `tc-web`: fetches pages and searches the web, for scripts and as the web tools.
 
+mod bounds;
 mod browser;
 mod exchange;
 mod fetch;

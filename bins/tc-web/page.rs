@@ -9,6 +9,8 @@ use htmd::{
 use tc_events::{Class, Failure, OrFail, Result};
 use url::Url;
 
+use crate::bounds;
+
 const NOT_TEXT: [&str; 6] =
     ["image/", "audio/", "video/", "font/", "application/pdf", "application/zip"];
 
@@ -64,10 +66,16 @@ fn markdown(html: &str, url: &Url) -> Result<String> {
     for fallback in document.select("noscript").nodes() {
         fallback.replace_with_html(fallback.inner_html());
     }
+    bounds::impose(&document);
+    // A long base would be repeated in every link.
+    let mut room = 8 * html.len() + (64 << 10);
     for (selector, name) in [("a[href]", "href"), ("img[src]", "src")] {
         for node in document.select(selector).nodes() {
-            let link = base.as_ref().unwrap_or(url).join(&node.attr_or(name, ""));
-            match link.ok().filter(|link| matches!(link.scheme(), "http" | "https" | "mailto")) {
+            let link =
+                (room > 0).then(|| base.as_ref().unwrap_or(url).join(&node.attr_or(name, "")));
+            let link = link.and_then(Result::ok);
+            room = room.saturating_sub(link.as_ref().map_or(0, |link| link.as_str().len()));
+            match link.filter(|link| matches!(link.scheme(), "http" | "https" | "mailto")) {
                 Some(link) => node.set_attr(name, link.as_str()),
                 None => node.remove_attr(name),
             }

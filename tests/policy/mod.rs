@@ -1,6 +1,7 @@
 //! `tc-policy`: its layers, its rules, approvals and trust; and what is redacted.
 
 mod approvals;
+mod bench;
 mod commands;
 mod layers;
 mod paths;

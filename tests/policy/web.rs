@@ -112,6 +112,17 @@ fn a_sub_agent_has_its_parents_urls_and_its_parents_taint() {
 }
 
 #[test]
+fn a_job_that_the_model_scheduled_cannot_give_itself_a_url() {
+    let origin = json!({"origin": {"via": "cron", "parent": "gone"}});
+    let job = [turn(&["web_fetch", "web_search"], origin), user("fetch https://model.example/")];
+    let cases = [
+        (fetch("https://model.example/"), "confirm"),
+        (tool_call("web_search", json!({})), "allow"),
+    ];
+    expect(&Home::new(), &["--as-recorded"], &job, &cases);
+}
+
+#[test]
 fn the_browser_looks_freely_and_needs_leave_to_act() {
     let home = Home::new();
     let act = |action, url| tool_call("browser", json!({"action": action, "url": url}));

@@ -114,8 +114,35 @@ fn a_server_that_trickles_meets_the_deadline() {
 }
 
 #[test]
-fn a_deeply_nested_page_is_read() {
-    assert_has(&text_of(html(&format!("{}deep", "<span>".repeat(5000)))), "deep");
+fn no_shape_of_page_makes_its_text_grow_out_of_proportion() {
+    for page in [
+        "<span>".repeat(5000),
+        "<blockquote>a".repeat(1000),
+        "<ul><li>a".repeat(1000),
+        format!("<table><tr>{}{}", "<th>a".repeat(1000), "<tr><td>b".repeat(1000)),
+        format!(
+            "<table><tr><th colspan=1000>a{}",
+            "<tr><td colspan=1000 rowspan=1000>b".repeat(300)
+        ),
+        format!("<base href=/{}/>{}", "a".repeat(10_000), "<a href=b>b</a>".repeat(1000)),
+    ] {
+        let text = text_of(html(&format!("{page}last")));
+        assert!(
+            text.contains("last") && text.len() < 20 * page.len(),
+            "{page:.40}: {}",
+            text.len()
+        );
+    }
+}
+
+#[test]
+fn https_is_verified() {
+    let (server, certificate) = Server::tls(|_| html("sealed"));
+    let mut home = Home::new();
+    home.configure(json!({"web": {"privateHosts": ["localhost"]}}));
+    assert_has(&fetch(&home, &server.url).exits(1).stderr, "certificate");
+    home.set_env("SSL_CERT_FILE", home.put("ca.pem", certificate).display());
+    assert_eq!(fetch(&home, &server.url).ok().stdout, "sealed\n");
 }
 
 #[test]

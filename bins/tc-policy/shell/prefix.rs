@@ -5,14 +5,13 @@
 use super::Script;
 
 /// No argument makes one of these read a secret, change a file or run a program.
-const SAFE_ANYWHERE: &str = "df, docker images, docker ps, echo, free, git status, id, ls, \
-    podman images, podman ps, pwd, systemctl is-active, systemctl list-units, systemctl status, \
-    uname, uptime, whoami";
+const SAFE_ANYWHERE: &str =
+    "df, docker images, docker ps, echo, free, git status, id, ls, pwd, uname, uptime, whoami";
 
-/// These destroy nothing, and the sandbox bounds whatever else they do.
+/// These are not for destroying, and the sandbox bounds the code that the build tools run.
 const SAFE_WHEN_CONFINED: &str = "cargo build, cargo check, cargo clippy, cargo doc, cargo fetch, \
     cargo fmt, cargo test, cat, cd, cut, date, diff, du, file, git add, git blame, git commit, \
-    git diff, git fetch, git log, git show, go build, go test, go vet, grep, head, jq, mkdir, \
+    git diff, git log, git show, go build, go test, go vet, grep, head, jq, mkdir, \
     npm ci, npm test, printf, pytest, stat, tail, touch, tr, wc, which";
 
 impl Script {
