@@ -12,19 +12,20 @@ use tc_config::{
     models::{self, Target, Think},
     settings::models::{Api, Model, ThinkingStyle},
 };
-use tc_events::{Access, Class, Empty, Event, Output, Result, Stop, Usage};
+use tc_events::{Access, Class, Empty, Event, Output, Result};
 use tc_http::Client;
 
 use crate::{
     chain::Route,
     compact::Job,
-    conversation::{Conversation, Size},
+    conversation::Conversation,
     cost::Tab,
     fault::Fault,
     reply::{Reply, Sort},
     request::{Body, Params, Shape},
     schema, think,
     transport::{self, Exchange},
+    verify,
     zone::Zone,
 };
 
@@ -66,13 +67,17 @@ impl Asker {
     /// Whether a rejection shows a quirk that was not known.
     pub fn learn(&mut self, fault: &Fault, target: &Target, conversation: &Conversation) -> bool {
         let was_structured = self.is_structured(target, conversation);
-        let quirks = &mut self.model(target).quirks;
-        let before = *quirks;
+        let Model { quirks, thinking, .. } = self.model(target);
+        let before = (*quirks, thinking.style);
         quirks.max_completion_tokens |= fault.mentions(&["max_completion_tokens"]);
         quirks.no_stream_options |= fault.mentions(&["stream_options"]);
         quirks.no_structured_output |=
             was_structured && fault.mentions(&["schema", "format", "grammar"]);
-        *quirks != before
+        if conversation.turn.think.is_some() && fault.mentions(&["thinking", "reasoning", "effort"])
+        {
+            thinking.style = ThinkingStyle::None;
+        }
+        (*quirks, thinking.style) != before
     }
 
     pub fn shape(&mut self, target: &Target) -> Result<Shape> {
@@ -155,12 +160,17 @@ impl Asker {
         })));
 
         let Exchange { mut reply, status, may_be_billed, .. } = exchange;
-        reply.usage = sent.is_ok().then(|| count(&reply, target, size));
+        match sent {
+            Ok(()) => verify::count(&mut reply, target, size, cap),
+            Err(_) => reply.usage = None,
+        }
         reply.is_rationed = cap != wanted_cap;
         if let Err(failure) = tab.settle(reply.usage.as_ref(), may_be_billed) {
             out.warn(format!("this request is missing from the ledger: {failure}"));
         }
-        if let Err(fault) = sent.and_then(|()| check_window(&reply, self.model(target), size)) {
+        if let Err(fault) =
+            sent.and_then(|()| verify::check_window(&reply, self.model(target), body))
+        {
             if reply.was_shown {
                 out.emit(&Event::StreamReset(Empty {}));
             }
@@ -190,47 +200,6 @@ impl Asker {
         let [connect, silence] = limits.map(|seconds| Duration::from_secs(seconds.get()));
         &self.client.get_or_insert_with(|| (limits, Client::new(connect, silence))).1
     }
-}
-
-/// The provider's counts, or else an estimate, with the cost.
-fn count(reply: &Reply, target: &Target, prompt: Size) -> Usage {
-    let given = reply.usage.clone().unwrap_or_default();
-    let usage = match given.prompt() {
-        0 => {
-            let output = reply.blocks.iter().map(|block| Size::of(&block.text).likely).sum();
-            Usage {
-                input: prompt.likely,
-                output: given.output.max(output),
-                estimated: true,
-                ..given
-            }
-        }
-        _ => given,
-    };
-    let cost = usage
-        .cost
-        .filter(|cost| *cost >= 0.0)
-        .or(target.model.price.map(|price| price.cost(&usage)));
-    Usage { model: target.name.clone(), cost, purpose: None, ..usage }
-}
-
-/// Some servers give no error for a prompt that does not fit. It shows only in their counts.
-fn check_window(reply: &Reply, model: &Model, prompt: Size) -> Result<(), Fault> {
-    let Some(usage) = reply.usage.as_ref().filter(|usage| !usage.estimated) else { return Ok(()) };
-    let counted = usage.prompt();
-    let is_full = |window: u64| counted >= window - window / 100;
-    let had_no_room = reply.stop == Some(Stop::Length)
-        && usage.output == 0
-        && model.context_window.is_some_and(|window| is_full(window.get()));
-    let was_cut = model.quirks.cuts_silently
-        && counted >= 2000
-        && counted.checked_next_power_of_two().is_some_and(is_full)
-        && prompt.likely > counted;
-    if !(had_no_room || was_cut) {
-        return Ok(());
-    }
-    let message = format!("the prompt was cut off at {counted} tokens");
-    Err(Fault { window: Some(counted), ..Fault::lasting(Class::Overflow, message) })
 }
 
 /// Names the model, hides the key, which providers like to quote, and says where a bad key came from.

@@ -18,6 +18,7 @@ mod stage;
 mod step;
 mod think;
 mod transport;
+mod verify;
 mod wire;
 mod zone;
 

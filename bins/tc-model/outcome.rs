@@ -47,8 +47,12 @@ pub fn give(
         Stop::End => check_schema(&mut reply, conversation),
         _ => Ok(None),
     };
+    let is_unanswered = conversation.asked().last().is_some_and(|last| !last.parts().is_empty());
     if reply.has_calls() {
         stop = Stop::Calls;
+    } else if stop == Stop::End && is_unanswered && reply.text().trim().is_empty() {
+        // After tool results a model may have nothing to add. Here, its server has lost something.
+        out.warn(format!("{} gave an empty answer", target.name));
     }
     let mut ids = HashSet::new();
     for block in reply.blocks {

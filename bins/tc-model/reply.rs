@@ -39,6 +39,8 @@ pub struct Reply {
     unshown: Vec<(Sort, String)>,
     /// Whether any have.
     pub was_shown: bool,
+    /// Its server calls a response complete even when the cap on output ended it.
+    pub hides_cuts: bool,
     /// Its cap on output was lowered to keep a cap on cost.
     pub is_rationed: bool,
 }

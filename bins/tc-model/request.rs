@@ -116,6 +116,11 @@ impl Body {
         if size.likely < self.weight.likely / 2 { self.weight } else { size }
     }
 
+    /// What the provider counted for the last request that this one extends.
+    pub fn last_count(&self) -> Option<u64> {
+        self.counted.map(|(tokens, _)| tokens)
+    }
+
     /// A hash of the head and the messages.
     pub fn prefix(&self) -> String {
         self.hasher.finalize().to_hex()[..16].into()

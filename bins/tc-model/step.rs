@@ -141,21 +141,17 @@ impl Step<'_> {
             });
             return true;
         }
-        if self.asker.learn(fault, target, self.conversation) {
-            return true;
-        }
-        let thinking = &mut self.asker.model(target).thinking;
-        let was_asked =
-            self.conversation.turn.think.is_some() && thinking.style != ThinkingStyle::None;
-        if was_asked && fault.mentions(&["thinking", "reasoning", "effort"]) {
-            thinking.style = ThinkingStyle::None;
+        let asks_to_think =
+            |step: &mut Self| step.asker.model(target).thinking.style != ThinkingStyle::None;
+        let did_ask = asks_to_think(self);
+        let has_learnt = self.asker.learn(fault, target, self.conversation);
+        if did_ask && !asks_to_think(self) {
             self.out.warn(format!(
                 "{} does not take that --think, and is asked without it",
                 target.name
             ));
-            return true;
         }
-        self.drop_rejected_messages()
+        has_learnt || self.drop_rejected_messages()
     }
 }
 

@@ -18,7 +18,7 @@ const OLD_RESULT_BYTES: usize = 1000;
 /// The least that is left of a new one.
 const LEAST_RESULT_BYTES: usize = 200;
 /// The bounds of a summary's length.
-const SUMMARY_TOKENS: (u64, u64) = (64, 2048);
+const SUMMARY_TOKENS: (u64, u64) = (32, 4096);
 
 impl Step<'_> {
     /// Shortens the conversation if it is time to. Gives a failure if it can never fit `target`.

@@ -14,7 +14,7 @@ use crate::{
 /// The window that is assumed until a provider says otherwise.
 const USUAL_WINDOW: u64 = 128_000;
 /// A model that cannot take this much at once is of no use.
-const LEAST_PART_BYTES: usize = 256;
+const LEAST_PART_BYTES: usize = 64;
 
 const MAX_FACTS: usize = 20;
 
@@ -98,6 +98,10 @@ impl Step<'_> {
                 stop,
                 ..reply.usage.unwrap_or_default()
             }));
+            if stop == Stop::Length && text.trim().is_empty() && !job.is_uncapped {
+                job.is_uncapped = true;
+                continue;
+            }
             match job.purpose {
                 Purpose::Memory => result.extend([&text, "\n"]),
                 Purpose::Summary if stop == Stop::Refusal || text.trim().is_empty() => {

@@ -32,8 +32,8 @@ pub struct Size {
 impl Size {
     pub fn of(text: &str) -> Self {
         let bytes = text.len() as u64;
-        // Outside ASCII a character is about a token, whether it takes two bytes or three.
-        let wide = if text.is_ascii() { 0 } else { text.bytes().filter(|it| *it >= 0xc0).count() };
+        // A character of three bytes, as in Chinese, is about a token.
+        let wide = if text.is_ascii() { 0 } else { text.bytes().filter(|it| *it >= 0xe0).count() };
         Self { likely: (bytes + wide as u64).div_ceil(BYTES_PER_TOKEN), most: bytes }
     }
 

@@ -185,6 +185,9 @@ fn finish(item: &Value, reply: &mut Reply) {
 
 fn end(response: &Value, status: &str, reply: &mut Reply) -> Result<(), Fault> {
     reply.usage = openai_usage(&response["usage"], "input_tokens", "output_tokens");
+    // llama.cpp has no word for a response that was cut off, and Ollama does not use it.
+    reply.hides_cuts = response.get("incomplete_details").is_none()
+        || response["max_output_tokens"] == response["usage"]["output_tokens"];
     let output = list_of(&response["output"]);
     if reply.blocks.is_empty() {
         output.iter().for_each(|item| finish(item, reply));

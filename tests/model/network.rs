@@ -1,0 +1,97 @@
+//! HTTPS, proxies, and connections that are silent or refused.
+
+use std::{
+    io::{self, BufReader, Write},
+    net::TcpStream,
+    sync::{Arc, Mutex},
+    thread,
+    time::Duration,
+};
+
+use super::*;
+
+fn point_at(home: &Home, url: &str) {
+    drop(home.serve([]));
+    set_provider(home, json!({"baseUrl": url}));
+}
+
+#[test]
+fn https_needs_a_certificate_that_is_trusted() {
+    let mut home = home();
+    let (server, certificate) =
+        Server::tls(crate::support::bench::canned(&[Reply::text("secure")]));
+    point_at(&home, &server.url);
+    assert_has(&ask(&home).exits(1).stderr, "SSL_CERT_FILE");
+    assert_eq!(server.connections(), 1);
+    home.set_env("SSL_CERT_FILE", home.put("ours.pem", certificate).display());
+    assert_eq!(home.claw(&["hi"]).ok().stdout, "secure\n");
+}
+
+#[test]
+fn https_goes_through_the_proxy_and_loopback_does_not() {
+    let mut home = home();
+    let (server, certificate) =
+        Server::tls_as("provider.invalid", crate::support::bench::canned(&[Reply::text("secure")]));
+    let (port, tunnels) = (server.port, Arc::new(Mutex::new(Vec::new())));
+    let seen = tunnels.clone();
+    let proxy = Server::raw(move |mut client| {
+        let Some(request) = HttpRequest::read_from(&mut BufReader::new(&client)) else { return };
+        seen.lock().unwrap().push(format!("{} {}", request.method, request.path));
+        let upstream = TcpStream::connect(("127.0.0.1", port)).unwrap();
+        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        thread::scope(|scope| {
+            scope.spawn(|| io::copy(&mut &upstream, &mut &client));
+            let _ = io::copy(&mut &client, &mut &upstream);
+            let _ = upstream.shutdown(std::net::Shutdown::Both);
+        });
+    });
+    point_at(&home, "https://provider.invalid/v1");
+    home.set_env("SSL_CERT_FILE", home.put("ours.pem", certificate).display());
+    home.set_env("HTTPS_PROXY", &proxy.url);
+    home.set_env("HTTP_PROXY", &proxy.url);
+    assert_eq!(home.claw(&["hi"]).ok().stdout, "secure\n");
+    let _direct = home.serve([say("direct")]);
+    assert_eq!(home.claw(&["hi"]).ok().stdout, "direct\n");
+    assert_eq!(*tunnels.lock().unwrap(), ["CONNECT provider.invalid:443"]);
+}
+
+#[test]
+fn the_timeout_is_on_silence_and_not_on_length() {
+    let trickle = |gaps: &'static [u64]| {
+        let server = Server::raw(move |mut client| {
+            HttpRequest::read_from(&mut BufReader::new(&client));
+            let _ = write!(client, "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n");
+            for gap in gaps {
+                let _ = write!(
+                    client,
+                    "data: {}\n\n",
+                    json!({"choices": [{"delta": {"content": "."}}]})
+                );
+                thread::sleep(Duration::from_millis(*gap));
+            }
+            let _ = write!(client, "data: [DONE]\n\n");
+        });
+        let home = home();
+        point_at(&home, &server.url);
+        home.configure(json!({"models": {"silenceTimeoutSec": 2, "retries": 0}}));
+        home.claw(&["hi"])
+    };
+    let silent = thread::spawn(move || trickle(&[30_000]));
+    assert_eq!(trickle(&[100; 25]).ok().stdout.trim(), ".".repeat(25));
+    assert_has(&silent.join().unwrap().exits(75).stderr, "fell silent");
+}
+
+#[test]
+fn a_closed_connection_is_retried_and_a_redirect_is_not_followed() {
+    let home = home();
+    let rude = Server::raw(drop);
+    point_at(&home, &rude.url);
+    assert_eq!(ask(&home).exits(75).of_type("access").len(), 4);
+
+    let elsewhere = Provider::start([say("stolen")]);
+    let moved = HttpResponse::new(307, "text/plain", "")
+        .header("location", &format!("{}/chat/completions", elsewhere.url));
+    let _provider = home.serve([moved.into()]);
+    assert_has(&ask(&home).exits(1).stderr, "redirects");
+    assert_eq!(elsewhere.count(), 0);
+}

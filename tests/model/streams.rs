@@ -1,0 +1,252 @@
+//! Responses as servers really send them. `captures/` was recorded from llama.cpp and Ollama.
+
+use std::fs;
+
+use proptest::{prelude::*, sample::Index, test_runner::TestRunner};
+
+use super::*;
+
+fn capture(server: &str, api: Api, name: &str) -> Vec<u8> {
+    let format = ["messages", "chat", "responses"][api as usize];
+    fs::read(repo(&format!("tests/model/captures/{server}/{format}-{name}.sse"))).unwrap()
+}
+
+/// The text, the calls and the counts of a response, with the deltas joined.
+fn decoded(printed: &Printed) -> Value {
+    let joined = |kind| {
+        printed
+            .of_type(kind)
+            .iter()
+            .map(|it| it["text"].as_str().unwrap().to_owned())
+            .collect::<String>()
+    };
+    assert_eq!(joined("stream_text_delta"), joined("text"));
+    assert_eq!(printed.of_type("access").len(), 1, "a retry hid something");
+    let usage = &printed.of_type("usage")[0];
+    let prompt: u64 =
+        ["input", "cache_read", "cache_write"].iter().map(|it| usage[it].as_u64().unwrap()).sum();
+    json!([
+        joined("text"),
+        field(&printed.of_type("tool_call"), "args"),
+        prompt,
+        usage["output"],
+        usage["stop"]
+    ])
+}
+
+#[test]
+fn recorded_streams_decode_alike_in_every_format() {
+    let home = home();
+    for api in APIS {
+        let provider = home.serve_api(api, []);
+        for (server, name, cap, expected) in [
+            (
+                "llama-server",
+                "text",
+                48,
+                json!(["The capital of France is Paris.", [], 28, 8, "end"]),
+            ),
+            ("ollama", "text", 48, json!(["The capital of France is Paris.", [], 28, 8, "end"])),
+            ("llama-server", "text-cut", 3, json!(["The capital of", [], 28, 3, "length"])),
+            ("ollama", "text-cut", 3, json!(["The capital of", [], 28, 3, "length"])),
+            (
+                "llama-server",
+                "tool-call",
+                48,
+                json!(["", [{"path": "notes.txt"}], 146, 33, "calls"]),
+            ),
+            ("ollama", "tool-call", 48, json!(["", [{"path": "notes.txt"}], 146, 33, "calls"])),
+            ("llama-server", "tool-call-cut", 24, json!(["", [], 146, 24, "length"])),
+            (
+                "llama-server",
+                "after-tool",
+                48,
+                json!(["The secret word is pelican.", [], 212, 8, "end"]),
+            ),
+            ("ollama", "after-tool", 48, json!(["The secret word is pelican.", [], 211, 8, "end"])),
+            ("ollama-empty-reply", "tool-call", 48, json!(["", [], 131, 40, "end"])),
+        ] {
+            // No request to Responses has a cap below 16, so those recordings are scaled up to it.
+            let (mut stream, mut expected) =
+                (String::from_utf8(capture(server, api, name)).unwrap(), expected);
+            if api == Api::Responses && cap < 16 {
+                (stream, expected[3]) =
+                    (stream.replace("output_tokens\":3,", "output_tokens\":16,"), json!(16));
+            }
+            provider.play([sse(stream).into()]);
+            let asked = ndjson(&[
+                json!({"type": "turn", "max_tokens": cap}),
+                json!({"type": "user", "text": "hi"}),
+            ]);
+            assert_eq!(
+                decoded(&home.pipe(asked, &["tc-model"]).ok()),
+                expected,
+                "{server} {api:?} {name}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_prompt_that_a_local_server_refuses_or_cuts_silently_is_an_overflow() {
+    let home = home();
+    let long = "word ".repeat(2500);
+    for api in APIS {
+        let refusal = fs::read(repo("tests/model/captures/llama-server/overflow.json")).unwrap();
+        let provider =
+            home.serve_api(api, [HttpResponse::new(400, "application/json", refusal).into()]);
+        assert_has(&home.claw(&["--bare", &long]).exits(1).stderr, "the window is 2048");
+
+        provider.play([sse(capture("ollama", api, "overflow")).into()]);
+        set_provider(&home, json!({"defaults": {"quirks": {"cutsSilently": true}}}));
+        let printed = home.claw(&["--bare", &long]).exits(1);
+        assert_has(&printed.stderr, "cut the prompt to 256 tokens");
+        assert_eq!((printed.stdout.as_str(), provider.count()), ("", 2));
+    }
+}
+
+#[test]
+fn a_stream_split_at_any_bytes_decodes_the_same() {
+    let home = home();
+    for api in APIS {
+        let provider = home.serve_api(api, []);
+        let text = String::from_utf8(capture("llama-server", api, "text"))
+            .unwrap()
+            .replace("Paris", "Pä\u{2028}中🦀");
+        let crlf =
+            format!("\u{feff}: hello\n\n{}", text.replace("data: ", "data:")).replace('\n', "\r\n");
+        let streams =
+            [text.into_bytes(), crlf.into_bytes(), capture("llama-server", api, "tool-call")];
+        let decode = |pieces: Vec<Vec<u8>>| {
+            provider.play([HttpResponse { pieces, ..sse("") }.into()]);
+            decoded(&ask(&home).ok())
+        };
+        let whole = streams.clone().map(|stream| decode(vec![stream]));
+        assert_eq!([&whole[0][0], &whole[1][0]], ["The capital of France is Pä\u{2028}中🦀."; 2]);
+        for (stream, whole) in streams.iter().zip(&whole) {
+            assert_eq!(decode(stream.chunks(1).map(Vec::from).collect()), *whole);
+        }
+        let splits = (0..streams.len(), prop::collection::vec(any::<Index>(), 1..60));
+        let outcome = TestRunner::new(seeded(20)).run(&splits, |(which, cuts)| {
+            let stream = &streams[which];
+            let mut cuts: Vec<_> =
+                cuts.iter().map(|cut| cut.index(stream.len())).chain([0, stream.len()]).collect();
+            cuts.sort_unstable();
+            prop_assert_eq!(
+                &decode(cuts.windows(2).map(|it| stream[it[0]..it[1]].to_vec()).collect()),
+                &whole[which]
+            );
+            Ok(())
+        });
+        outcome.unwrap();
+    }
+}
+
+#[test]
+fn a_stream_that_ends_early_anywhere_gives_the_whole_response_or_none() {
+    let home = home();
+    home.configure(json!({"models": {"retries": 0}}));
+    for api in APIS {
+        let provider = home.serve_api(api, []);
+        let stream = capture("llama-server", api, "tool-call");
+        for length in (0..stream.len()).step_by(131) {
+            provider.play([sse(&stream[..length]).into()]);
+            let ran = ask(&home);
+            let calls = field(&of_type(&events(&ran.stdout), "tool_call"), "args");
+            let outcome = (ran.code, calls);
+            assert!(
+                [(75, vec![]), (0, vec![json!({"path": "notes.txt"})])].contains(&outcome),
+                "{api:?} {length}: {ran:?}"
+            );
+        }
+    }
+}
+
+fn fragment(id: &str, name: &str, args: Value) -> Value {
+    json!({"tool_calls": [{"id": id, "function": {"name": name, "arguments": args}}]})
+}
+
+#[test]
+fn calls_without_an_index_that_end_in_stop_both_run() {
+    let home = home();
+    home.put("x", "plum");
+    home.put("y", "fig");
+    let read = |id, path| fragment(id, "read_file", json!({"path": path}).to_string().into());
+    let provider = home.serve([chat_stream(&[read("a", "x"), read("b", "y")], "stop"), say("ok")]);
+    assert_eq!(home.claw(&["go"]).ok().stdout, "ok\n");
+    let results = provider.last().results();
+    assert_has(&results[0], "plum");
+    assert_has(&results[1], "fig");
+}
+
+#[test]
+fn an_illegal_id_that_is_used_again_gives_distinct_ids_that_stay() {
+    let home = home();
+    home.put("one", "1st");
+    home.put("two", "2nd");
+    let read =
+        |path| chat_stream(&[fragment("bash:0", "read_file", json!({"path": path}))], "tool_calls");
+    let provider = home.serve([read("one"), read("two"), say("ok")]);
+    home.claw(&["go"]).ok();
+    let requests = provider.requests();
+    assert!(requests[2].parts().starts_with(&requests[1].parts()));
+    assert_has(&requests[2].results()[1], "2nd");
+}
+
+#[test]
+fn arguments_may_be_empty_null_or_an_object_and_go_back_as_a_string() {
+    let home = home();
+    let deltas = [
+        fragment("a", "list_files", json!("")),
+        fragment("b", "glob", json!(r#"{"pattern":"*"}"#)),
+        json!({"tool_calls": [{"function": {"arguments": null}}]}),
+        fragment("c", "read_file", json!({"path": "x"})),
+        fragment("d", "read file!", json!("{not json")),
+    ];
+    let provider = home.serve([chat_stream(&deltas, "tool_calls"), say("ok")]);
+    home.claw(&["--system=", "go"]).ok();
+    let body = provider.last().body;
+    let sent = body["messages"][1]["tool_calls"].as_array().unwrap().iter();
+    let sent: Vec<_> = sent.map(|call| call["function"]["arguments"].as_str().unwrap()).collect();
+    assert_eq!(sent, ["{}", r#"{"pattern":"*"}"#, r#"{"path":"x"}"#, "{}"]);
+}
+
+#[test]
+fn a_whole_json_body_counts_as_a_stream_would() {
+    let home = home();
+    let call = json!({"id": "a", "function": {"name": "glob", "arguments": "{\"a\":1}"}});
+    let bodies = [
+        json!({"type": "message", "stop_reason": "tool_use", "usage": {"input_tokens": 7, "output_tokens": 2},
+            "content": [{"type": "text", "text": "hi"}, {"type": "tool_use", "id": "a", "name": "glob", "input": {"a": 1}}]}),
+        json!({"choices": [{"message": {"content": "hi", "tool_calls": [call]}, "finish_reason": "stop"}],
+            "usage": {"prompt_tokens": 7, "completion_tokens": 2}}),
+        json!({"status": "completed", "usage": {"input_tokens": 7, "output_tokens": 2}, "output": [
+            {"type": "message", "content": [{"type": "output_text", "text": "hi"}]},
+            {"type": "function_call", "call_id": "a", "name": "glob", "arguments": "{\"a\":1}"}]}),
+    ];
+    for (api, body) in APIS.into_iter().zip(bodies) {
+        let _provider = home.serve_api(api, [HttpResponse::json(200, body).into()]);
+        assert_eq!(decoded(&ask(&home).ok()), json!(["hi", [{"a": 1}], 7, 2, "calls"]), "{api:?}");
+    }
+}
+
+#[test]
+fn an_empty_response_is_pointed_out_and_never_sent_back() {
+    let home = home();
+    let provider = home.serve([chat_stream(&[json!({"content": null})], "stop"), say("ok")]);
+    assert_has(&home.claw(&["-s", "s", "one"]).ok().stderr, "empty answer");
+    assert_eq!(home.claw(&["-s", "s", "again"]).ok().stdout, "ok\n");
+    assert_lacks(&provider.last().raw, "\"assistant\"");
+}
+
+#[test]
+fn thinking_in_tags_is_no_part_of_the_answer_and_a_refusal_is_none() {
+    let home = home();
+    let provider = home.serve([say("<think>hm</think>\n\nfour")]);
+    assert_eq!(home.claw(&["go"]).ok().stdout, "four\n");
+    provider
+        .play([chat_stream(&[json!({"content": "half"}), json!({"refusal": "not that"})], "stop")]);
+    let printed = home.claw(&["go"]).exits(1);
+    assert_eq!(printed.stdout, "");
+    assert_has(&printed.stderr, "not that");
+}
