@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsString,
-    io::{ErrorKind, Write},
+    io::{self, ErrorKind, Write},
     os::fd::AsFd,
     process::{Child, ChildStdin, ChildStdout, Stdio},
     thread,
@@ -64,6 +64,8 @@ struct Process {
 pub struct Stages {
     pub settings: Settings,
     pub outboxes: Outboxes,
+    /// A turn fails as soon as nobody reads stdout, without waiting until it has something to say.
+    pub needs_reader: bool,
     /// The driver's own options, which `tc-dispatch` lays each message's over.
     options: Vec<OsString>,
     running: [Option<Process>; 5],
@@ -71,7 +73,13 @@ pub struct Stages {
 
 impl Stages {
     pub fn new(settings: Settings, options: Vec<OsString>) -> Self {
-        Self { settings, options, outboxes: Outboxes::default(), running: Default::default() }
+        Self {
+            settings,
+            options,
+            needs_reader: false,
+            outboxes: Outboxes::default(),
+            running: Default::default(),
+        }
     }
 
     /// Starts a stage unless it is running, and gives it what it can take of its outbox.
@@ -138,12 +146,18 @@ impl Stages {
         fds.extend(blocked.filter_map(|role| {
             Some(PollFd::new(process(role)?.stdin.as_ref()?.as_fd(), PollFlags::POLLOUT))
         }));
+        let stdout = io::stdout();
+        fds.extend(self.needs_reader.then(|| PollFd::new(stdout.as_fd(), PollFlags::empty())));
         // A signal interrupts the call, and the caller looks for signals itself.
         let _ = poll(&mut fds, until(deadline));
 
         let is_ready = |fd: &PollFd| fd.any().unwrap_or(true);
         if is_ready(&fds[0]) {
             signals.acknowledge();
+        }
+        if self.needs_reader && fds.last().is_some_and(is_ready) {
+            self.needs_reader = false;
+            return Err(Failure::new(Class::Closed, "stdout was closed"));
         }
         let ready: Vec<Role> = reading
             .iter()

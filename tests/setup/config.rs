@@ -61,7 +61,6 @@ fn a_wrong_key_a_wrong_value_or_a_secret_changes_nothing() {
     assert_eq!(home.read(path), "{}");
 }
 
-#[cfg(feature = "schema")]
 #[test]
 fn the_schema_accepts_what_the_programs_do() {
     let schema: Value = Home::new().claw(&["config", "schema"]).ok().stdout.parse().unwrap();

@@ -80,3 +80,17 @@ fn sigusr1_and_a_deadline_end_only_the_turn_and_done_releases_the_session() {
     assert_eq!(exits.next().unwrap(), 0);
     assert_has(&provider.last().raw, "from another process");
 }
+
+#[test]
+fn a_turn_ends_when_its_reader_is_gone() {
+    let home = Home::new();
+    let _provider = home.serve([long_command()]);
+    let mut driver = Running::interactive(home.command(&RESIDENT).stdin(Stdio::piped()));
+    let message = inbound("s", "go", &["--allow", "write"]);
+    writeln!(driver.child.stdin.as_ref().unwrap(), "{message}").unwrap();
+    wait_for("the command", || home.has("pid"));
+    driver.child.stdout = None;
+    wait_until_the_command_is_dead(&home);
+    driver.wait().exits(141);
+    assert_eq!(home.session("s").last().unwrap()["type"], "done");
+}
