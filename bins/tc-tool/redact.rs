@@ -56,8 +56,3 @@ impl Redactor {
         }
     }
 }
-
-/// Whether `byte` may be part of a token, which a cut must not tear or it would not be redacted.
-pub fn is_token_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-')
-}

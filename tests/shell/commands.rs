@@ -50,6 +50,13 @@ fn long_output_keeps_its_start_and_its_end() {
 }
 
 #[test]
+fn a_cut_leaves_no_part_of_a_token() {
+    let home = Home::new();
+    let command = format!("printf '%14970s' ''; echo ghp_{}; seq 9000", "aB3x".repeat(9));
+    assert_lacks(&Turn::start(&home, System::AsItIs).succeeds(&command, NONE), "aB3x");
+}
+
+#[test]
 fn a_timeout_kills_even_what_left_the_process_group() {
     let (home, nap) = (Home::new(), unique_nap());
     home.configure(json!({"sandbox": {"timeoutSeconds": 1}}));

@@ -25,8 +25,8 @@ fn podman_home() -> Option<Home> {
         "[storage]\ndriver = \"vfs\"\ngraphroot = {root:?}\nrootless_storage_path = {root:?}\nrunroot = {run:?}\n"
     );
     home.set_env("CONTAINERS_STORAGE_CONF", home.put("../.storage.conf", storage).display());
-    // By default it asks for higher limits than a nested machine has to give.
-    let modest = "[containers]\ndefault_ulimits = [\"nofile=1024:1024\", \"nproc=1024:1024\"]\n";
+    // A nested machine may have lower limits than the default ones, and cgroups that crun refuses.
+    let modest = "[engine]\nruntime = \"runc\"\n[containers]\ndefault_ulimits = [\"nofile=1024:1024\", \"nproc=1024:1024\"]\n";
     home.set_env("CONTAINERS_CONF", home.put("../.containers.conf", modest).display());
     let limits = json!({"image": "localhost/tinyclaw-test", "memoryMib": 64, "cpus": 0.5, "network": "host"});
     home.configure(json!({"sandbox": {"backend": "podman", "container": limits}}));

@@ -50,24 +50,32 @@ impl Files<'_> {
         }
         let mut diff = self.diff(path, old.map(|old| &old.bytes[..]), Some(new))?;
         diff.before = old.map(|old| save(&old.bytes, old.mode, new)).transpose()?;
-        let spot = Spot::make(path).and_then(|spot| {
-            spot.check_writable()?;
-            spot.write(new, mode).map(|()| spot)
-        });
-        diff.new_folders = spot.map_err(|error| self.explain(path, &error))?.new_folders;
+        let spot = Spot::make(path).map_err(|error| self.explain(path, &error))?;
+        if let Err(error) = spot.check_writable().and_then(|()| spot.write(new, mode)) {
+            for folder in path.ancestors().skip(1).take(spot.new_folders) {
+                let _ = Spot::at(folder).and_then(|spot| spot.remove());
+            }
+            return Err(self.explain(path, &error));
+        }
+        diff.new_folders = spot.new_folders;
         self.diffs.push(diff);
         Ok(())
     }
 
-    /// Removes `old` from a located path. A folder must be empty by now.
-    pub(super) fn remove(&mut self, path: &Path, old: Content) -> Answer<()> {
+    /// Saves `old`, and gives the change that would remove it from a located path.
+    pub(super) fn removal(&self, path: &Path, old: Content) -> Answer<Diff> {
         let (bytes, saved) = match old {
             Content::File { bytes, mode } => save(&bytes, mode, b"").map(|it| (bytes, it))?,
             Content::Folder { mode } => (Vec::new(), Saved::Folder { mode }),
             Content::Link(target) => (Vec::new(), Saved::Link { target }),
         };
-        let diff = Diff { before: Some(saved), ..self.diff(path, Some(&bytes), None)? };
-        Spot::at(path).and_then(|spot| spot.remove()).map_err(|it| self.explain(path, &it))?;
+        Ok(Diff { before: Some(saved), ..self.diff(path, Some(&bytes), None)? })
+    }
+
+    /// Carries out a removal. A folder must be empty by now.
+    pub(super) fn remove(&mut self, diff: Diff) -> Answer<()> {
+        let removed = Spot::at(&diff.path).and_then(|spot| spot.remove());
+        removed.map_err(|error| self.explain(&diff.path, &error))?;
         self.diffs.push(diff);
         Ok(())
     }

@@ -30,11 +30,12 @@ pub fn delete_file(files: &mut Files, args: Args) -> Answer {
     doomed
         .add(files, &root, args.flag("recursive")?)
         .map_err(|why| format!("{why}. Nothing was deleted."))?;
+    let mut removals = Vec::new();
     for path in &doomed.paths {
-        if let Some(content) = Spot::content(path).map_err(|error| files.explain(path, &error))? {
-            files.remove(path, content)?;
-        }
+        let content = Spot::content(path).map_err(|error| files.explain(path, &error))?;
+        removals.extend(content.map(|content| files.removal(path, content)).transpose()?);
     }
+    removals.into_iter().try_for_each(|removal| files.remove(removal))?;
     Ok(match doomed.paths.len() - 1 {
         0 => format!("Deleted {shown}."),
         inside => format!("Deleted {shown}, and {inside} in it."),

@@ -18,7 +18,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use capture::Captured;
+pub use capture::{Captured, is_token_byte};
 use nix::{
     errno::Errno,
     poll::{PollFd, PollFlags, PollTimeout, poll},

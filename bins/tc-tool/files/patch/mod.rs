@@ -32,7 +32,8 @@ pub fn apply_patch(files: &mut Files, args: Args) -> Answer {
     for (path, (old, new)) in plan {
         let (verb, written) = match (old, new) {
             (Some(RegularFile { bytes, mode }), None) => {
-                ("Deleted", files.remove(&path, Content::File { bytes, mode }))
+                let removal = files.removal(&path, Content::File { bytes, mode });
+                ("Deleted", removal.and_then(|removal| files.remove(removal)))
             }
             (Some(old), Some(new)) => {
                 ("Edited", files.replace(&path, Some(&old), &new.bytes, Some(new.mode)))

@@ -45,8 +45,21 @@ impl Captured {
         let tail = &self.tail[self.tail.len() - self.half..];
         let is_continuation = |byte: &&u8| **byte & 0xc0 == 0x80;
         let tail = &tail[tail.iter().take(3).take_while(is_continuation).count()..];
+        // Half of a token would not be redacted.
+        let head = &head[..head.len() - torn_word(head.iter().rev())];
+        let tail = &tail[torn_word(tail.iter())..];
         let left_out = self.total - (head.len() + tail.len()) as u64;
         let mark = format!("\n[... {left_out} bytes left out ...]\n");
         tc_config::input::decode([head, mark.as_bytes(), tail].concat())
     }
+}
+
+/// How many of the bytes beside a cut are part of one word, unless it is too long for a token.
+fn torn_word<'a>(from_cut: impl Iterator<Item = &'a u8>) -> usize {
+    from_cut.take(256).position(|byte| !is_token_byte(*byte)).unwrap_or(0)
+}
+
+/// Whether `byte` may be part of a key or a token.
+pub fn is_token_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-')
 }
