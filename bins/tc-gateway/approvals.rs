@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 use tc_config::paths;
-use tc_events::{Approval, Class, Event, Inbound, Level, Origin, Result, Via, transcript};
+use tc_events::{
+    Approval, Class, Event, Inbound, Level, Origin, Result, Via, task_session, transcript,
+};
 
 use crate::{
     gateway::{Gateway, blocking},
@@ -44,7 +46,7 @@ pub fn parked(session: &str) -> Option<Parked> {
     let (call, verdict) = (&open.call, open.verdict.as_ref()?);
     let args = verdict.args.clone().unwrap_or_else(|| call.args.clone());
     let command = args["command"].as_str().filter(|_| call.name == "bash");
-    Some(Parked {
+    let own = Parked {
         id: id(session, &call.id),
         session_key: session.into(),
         tool_name: call.name.clone(),
@@ -53,6 +55,12 @@ pub fn parked(session: &str) -> Option<Parked> {
         reason: verdict.reason.clone(),
         timestamp: open.stamp.ts,
         origin: progress.turn.as_ref()?.origin.clone(),
+    };
+    // What a parked `task` asks leave for is its sub-agent's call, so that is what a person sees.
+    let inner = (verdict.layer == "task").then(|| parked(&task_session(session, open.stamp)));
+    Some(match inner.flatten() {
+        Some(Parked { tool_name, args, command, .. }) => Parked { tool_name, args, command, ..own },
+        None => own,
     })
 }
 

@@ -103,13 +103,13 @@ async fn tick(gateway: Arc<Gateway>) {
 }
 
 /// A reminder is shown in the session that made it.
-fn announce(gateway: &Gateway, run: Value) {
-    let Some(session) = run["parent"].as_str().or(run["session"].as_str()) else { return };
-    if let Some(text) = run["text"].as_str().filter(|text| !text.is_empty()) {
-        let message = json!({"sessionKey": session, "text": text, "job": run["job"], "status": run["status"]});
-        gateway.hub.broadcast("chat.message", message);
+fn announce(gateway: &Gateway, mut run: Value) {
+    let parked = run["session"].as_str().and_then(approvals::parked);
+    run["sessionKey"] = json!(run["parent"].as_str().or(run["session"].as_str()));
+    if run["text"].as_str().is_some_and(|text| !text.is_empty()) {
+        gateway.hub.broadcast("chat.message", run);
     }
-    if let Some(parked) = run["session"].as_str().and_then(approvals::parked) {
+    if let Some(parked) = parked {
         gateway.hub.broadcast("approval.request", json!(parked));
     }
 }

@@ -1,41 +1,17 @@
 //! Other people's clients: OpenAI's for Python, `websockets`, and Chromium. Each has a script in
 //! `clients/`, which makes its own checks.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    process::Command,
-    sync::LazyLock,
-};
+use std::fs;
 
 use serde_json::json;
 
 use super::*;
 use crate::support::*;
 
-/// A Python with the pinned packages, which are installed once.
-static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| {
-    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("gateway-clients");
-    let (wanted, installed) =
-        (repo("tests/gateway/clients/requirements.txt"), dir.join("installed"));
-    if fs::read(&installed).ok() != fs::read(&wanted).ok() {
-        let install =
-            r#"python3 -m venv --clear "$0" && "$0/bin/pip" install -q -r "$1" && cp "$1" "$2""#;
-        assert!(
-            Command::new("sh")
-                .args(["-c", install])
-                .args([&dir, &wanted, &installed])
-                .status()
-                .unwrap()
-                .success()
-        );
-    }
-    dir.join("bin/python")
-});
-
 fn run_script(home: &Home, name: &str) {
     let (served, script) = (Served::start(home), repo("tests/gateway/clients").join(name));
-    let argv = [PYTHON.to_str().unwrap(), script.to_str().unwrap(), &served.address, TOKEN];
+    let python = python_with("tests/gateway/clients/requirements.txt");
+    let argv = [python.to_str().unwrap(), script.to_str().unwrap(), &served.address, TOKEN];
     let mut command = home.command(&argv);
     Running::start(command.env("SCREENSHOTS", env!("CARGO_TARGET_TMPDIR"))).wait().ok();
 }
@@ -86,6 +62,12 @@ fn the_web_chat_works_in_chromium() {
         say("The list now has **quinces**."),
         call("delete_file", json!({"path": "notes.txt"})),
         say("I have left it."),
+        call(
+            "cron_set",
+            json!({"name": "tea", "type": "at", "schedule": "1s", "prompt": "Remind of tea."}),
+        ),
+        say("Tea time."),
+        say("Tea time."),
         gate.echo(),
     ]);
     run_script(&home, "web_chat.py");

@@ -112,3 +112,40 @@ fn a_job_runs_when_it_is_due_and_its_end_is_broadcast() {
     assert_has(&provider.requests()[0].raw, "remind me");
     assert_eq!(client.event("approval.request")["toolName"], "write_file");
 }
+
+#[test]
+fn a_chat_is_listed_written_to_and_told_what_came_of_an_approval() {
+    let home = Home::new();
+    let _provider =
+        home.serve([call("write_file", json!({"path": "a", "content": ""})), say("Written.")]);
+    let said = json!({"type": "inbound", "id": "1", "chat": {"peer": "7"}, "sender": "7", "text": "write"});
+    let body = format!(
+        "[ $1 = deliver ] && exec cat >> delivered\nuntil [ -e go ]; do sleep 0.1; done; echo '{said}'; cat >/dev/null"
+    );
+    let pager = json!({"run": [home.script("../pager", &body)], "allowFrom": ["7"]});
+    home.configure(json!({"pipeline": {"collectWindowMs": 0}}));
+    let served = Served::start(&home);
+    let mut client = served.client();
+    home.configure(json!({"channels": {"custom": {"pager": pager}}}));
+    assert_eq!(client.event("channel.connect")["channelId"], "pager");
+    assert_eq!(client.call("channels.list", json!({}))[0]["id"], "pager");
+    let delivered =
+        |text| wait_for(text, || home.has("delivered") && home.read("delivered").contains(text));
+    assert_eq!(
+        client.call("channels.send", json!({"channelId": "pager", "to": 7, "text": "Hello."}))["sent"],
+        true
+    );
+    delivered("Hello.");
+    assert_eq!(
+        client.error("channels.send", json!({"channelId": "none", "to": "7", "text": "x"}))["code"],
+        -32602
+    );
+
+    home.put("go", "");
+    assert_eq!(client.event("channel.message")["body"], "write");
+    let id = client.event("approval.request")["id"].take();
+    client.call("exec.approve", json!({"id": id}));
+    delivered("Written.");
+    home.configure(json!({"channels": {"custom": {"pager": {"enabled": false}}}}));
+    assert_eq!(client.event("channel.disconnect")["channelId"], "pager");
+}

@@ -1,6 +1,9 @@
 //! `/v1` and `/webhook`, on the wire. `clients.rs` has the official client.
 
-use std::io::Write;
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpStream,
+};
 
 use serde_json::{Value, json};
 
@@ -21,6 +24,15 @@ fn streamed(answered: &Answered) -> (String, Value) {
     let mut frames: Vec<Value> = data.flat_map(serde_json::from_str).collect();
     let text = frames.iter().filter_map(|frame| frame["choices"][0]["delta"]["content"].as_str());
     (text.collect(), frames.pop().unwrap())
+}
+
+/// Sends a request, and does not wait for its answer.
+fn begin(served: &Served, body: Value) -> TcpStream {
+    let (mut stream, body) = (served.tcp(), body.to_string());
+    let head =
+        format!("host: localhost\r\nauthorization: {}\r\ncontent-length: {}", bearer(), body.len());
+    write!(stream, "POST {PATH} HTTP/1.1\r\n{head}\r\n\r\n{body}").unwrap();
+    stream
 }
 
 fn deltas(pieces: &[&str], cut: bool) -> Step {
@@ -136,11 +148,7 @@ fn a_caller_that_hangs_up_stops_its_turn() {
     let (home, gate) = (Home::new(), Gate::default());
     let provider = home.serve([gate.echo()]);
     let served = Served::start(&home);
-    let (mut client, mut stream, body) =
-        (served.client(), served.tcp(), asking("slow", json!({})).to_string());
-    let head =
-        format!("host: localhost\r\nauthorization: {}\r\ncontent-length: {}", bearer(), body.len());
-    write!(stream, "POST {PATH} HTTP/1.1\r\n{head}\r\n\r\n{body}").unwrap();
+    let (mut client, stream) = (served.client(), begin(&served, asking("slow", json!({}))));
     wait_for("the request", || provider.count() == 1);
     drop(stream);
     assert_eq!(client.event("chat.error")["status"], "interrupted");
@@ -160,4 +168,27 @@ fn a_webhook_can_wake_an_agent_and_not_wait() {
     assert_eq!(client.event("chat.message")["sessionKey"], accepted["sessionKey"]);
     assert_eq!(provider.last().model(), "small");
     assert_has(&provider.last().raw, "disk full");
+}
+
+#[test]
+fn text_reaches_clients_before_the_provider_has_finished() {
+    let home = Home::new();
+    drop(home.serve([]));
+    let provider = Server::raw(|mut stream| {
+        HttpRequest::read_from(&mut BufReader::new(&stream));
+        let delta = json!({"choices": [{"delta": {"content": "So far"}}]});
+        write!(
+            stream,
+            "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\ndata: {delta}\n\n"
+        )
+        .unwrap();
+        let _ = stream.read(&mut [0]);
+    });
+    home.configure(json!({"models": {"providers": {"mock": {"baseUrl": provider.url}}}}));
+    let served = Served::start(&home);
+    let mut client = served.client();
+    client.ask("chat.stream", message("hi", "s"));
+    assert_eq!(client.event("chat.stream")["delta"], "So far");
+    let mut lines = BufReader::new(begin(&served, asking("hi", json!({"stream": true})))).lines();
+    assert!(lines.any(|line| line.unwrap().contains("So far")));
 }

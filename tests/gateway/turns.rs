@@ -121,3 +121,21 @@ fn bindings_choose_the_agent_with_its_model_workspace_and_tools() {
     client.call("chat.send", message("hi", "b"));
     assert_eq!(provider.last().model(), "big");
 }
+
+#[test]
+fn a_sub_agents_call_is_shown_and_answered_through_its_parent() {
+    let home = Home::new();
+    let write = call("write_file", json!({"path": "a.txt", "content": "x"}));
+    let _provider = home.serve([call("task", json!({"prompt": "write"})), write, say("Done.")]);
+    let served = Served::start(&home);
+    let mut client = served.client();
+    let approval = client.call("chat.send", message("go", "s"))["approval"].take();
+    assert_eq!(
+        (&approval["toolName"], &approval["args"]["path"]),
+        (&json!("write_file"), &json!("a.txt"))
+    );
+    assert_eq!(client.call("exec.pending", json!({}))["approvals"], json!([approval]));
+    client.call("exec.approve", json!({"id": approval["id"]}));
+    assert_eq!(client.event("chat.message")["sessionKey"], "s");
+    assert!(home.has("a.txt"));
+}

@@ -1,7 +1,7 @@
 // The page: signing in, the list of sessions, and the box to write in.
 
 import { Socket } from "./socket.js";
-import { Transcript, element } from "./transcript.js";
+import { element, Transcript } from "./transcript.js";
 
 const MOST_SESSIONS = 50;
 
@@ -19,9 +19,9 @@ function newKey() {
 function show() {
   const key = new URLSearchParams(location.hash.slice(1)).get("session") ?? newKey();
   history.replaceState(null, "", `#${new URLSearchParams({ session: key })}`);
-  const answer = (call, granted, text) => {
+  const answer = (id, granted, text) => {
     byId("message").focus();
-    socket.call(granted ? "exec.approve" : "exec.deny", { id: `${key}/${call}`, text }).catch(complain);
+    socket.call(granted ? "exec.approve" : "exec.deny", { id, text }).catch(complain);
   };
   shown = { key, transcript: new Transcript(socket, answer), early: null, sent: [] };
   byId("log").replaceChildren(shown.transcript.root);
@@ -36,10 +36,21 @@ async function catchUp() {
   const view = shown;
   view.early ??= [];
   await socket.call("connect", { follow: [view.key] });
-  const { events, running } = await socket.call("sessions.get", { sessionKey: view.key, since: view.transcript.seq });
-  events.forEach((event) => view.transcript.see(event));
-  view.transcript.isRunning = running;
-  view.early?.forEach((event) => view.transcript.see(event));
+  const { key, transcript } = view;
+  const [{ events, running, approval }, { runs }] = await Promise.all([
+    socket.call("sessions.get", { sessionKey: key, since: transcript.seq }),
+    socket.call("cron.log").catch(() => ({ runs: [] })),
+  ]);
+  const time = (item) => Date.parse(item.ts ?? item.ended);
+  const reminders = runs.filter((run) => run.parent === key && run.text).sort((a, b) => time(a) - time(b));
+  for (const event of events) {
+    while (reminders.length > 0 && time(reminders[0]) < time(event)) transcript.remind(reminders.shift());
+    transcript.see(event);
+  }
+  for (const run of reminders) transcript.remind(run);
+  transcript.isRunning = running;
+  if (approval) transcript.ask(approval);
+  for (const act of view.early ?? []) act();
   view.early = null;
   refresh();
   await listSessions();
@@ -63,7 +74,13 @@ async function listSessions() {
 let listTimer = null;
 /** A busy gateway ends many turns a second. */
 function listSoon() {
-  listTimer ??= setTimeout(() => listSessions().catch(complain).finally(() => (listTimer = null)), 1000);
+  listTimer ??= setTimeout(
+    () =>
+      listSessions()
+        .catch(complain)
+        .finally(() => (listTimer = null)),
+    1000,
+  );
 }
 
 function refresh() {
@@ -115,21 +132,28 @@ function showMenu(isOpen) {
   document.body.classList.toggle("menu", isOpen);
 }
 
+/** Listens for the events of the session that is shown. */
 function onShown(event, listener) {
   socket.on(event, (params) => {
-    if (params.sessionKey !== shown.key) return;
-    listener(params, shown.transcript);
+    const { key, transcript, early } = shown;
+    if (params.sessionKey !== key) return;
+    if (early) early.push(() => listener(params, transcript, true));
+    else listener(params, transcript, false);
     refresh();
   });
 }
 
 onShown("session.event", ({ event }, transcript) => {
   if (event.type === "user") shown.sent.find((it) => it.isConnected && it.textContent === event.text)?.remove();
-  if (shown.early) shown.early.push(event);
-  else transcript.see(event);
+  transcript.see(event);
 });
-onShown("chat.stream", (params, transcript) => shown.early || transcript.stream(params));
-onShown("chat.message", ({ text }, transcript) => shown.early || transcript.say(text));
+// Text that came while the history loaded may be in it.
+onShown("chat.stream", (params, transcript, isLate) => isLate || transcript.stream(params));
+onShown("chat.message", (params, transcript, isLate) => {
+  if (params.job) transcript.remind(params);
+  else if (!isLate) transcript.say(params.text);
+});
+onShown("approval.request", (approval, transcript) => transcript.ask(approval));
 onShown("chat.error", ({ error }, transcript) => {
   transcript.isRunning = false;
   transcript.fail(error);
@@ -152,7 +176,8 @@ byId("login").onclose = () => {
   socket.open(token);
 };
 byId("composer").onsubmit = send;
-byId("message").onkeydown = (event) => event.key === "Enter" && !event.shiftKey && !event.isComposing ? send(event) : true;
+byId("message").onkeydown = (event) =>
+  event.key === "Enter" && !event.shiftKey && !event.isComposing ? send(event) : true;
 byId("stop").onclick = stop;
 byId("menu").onclick = () => showMenu(byId("menu").ariaExpanded !== "true");
 byId("list").onclick = () => showMenu(false);
@@ -182,5 +207,6 @@ new ResizeObserver(() => isAtEnd && scroller.scrollTo(0, scroller.scrollHeight))
 const given = new URLSearchParams(location.hash.slice(1)).get("token");
 if (given) localStorage.setItem("token", given);
 show();
+byId("message").focus();
 if (localStorage.getItem("token")) socket.open(localStorage.getItem("token"));
 else byId("login").showModal();

@@ -17,7 +17,8 @@ export class Socket extends EventTarget {
     };
     this.#socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
     this.#socket.onclose = async () => {
-      this.#waiting.forEach(({ reject }) => reject(new DOMException("The connection was lost.", "NetworkError")));
+      const lost = new DOMException("The connection was lost.", "NetworkError");
+      for (const { reject } of this.#waiting.values()) reject(lost);
       this.#waiting.clear();
       this.#tell("close");
       // A browser does not say why a WebSocket failed. With the token, this is a 400.

@@ -4,7 +4,7 @@ const REDRAW_MS = 50;
 
 export function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
-  children.forEach((child) => made.append(child));
+  made.append(...children);
   return made;
 }
 
@@ -14,7 +14,7 @@ function build(node) {
   const { tag, children, ...properties } = node;
   if (tag === "a") Object.assign(properties, { target: "_blank", rel: "noreferrer", title: node.href });
   const made = element(tag, properties);
-  children.forEach((child) => made.append(build(child)));
+  for (const child of children) made.append(build(child));
   return made;
 }
 
@@ -50,13 +50,14 @@ export class Transcript {
   #socket;
   #answer;
   #calls = new Map();
+  #reminders = new Set();
   /** The reply that is arriving. */
   #draft = null;
   #question = null;
   /** What the turn has shown as its answer or its failure. */
   #said = "";
 
-  /** `answer(callId, granted, text)` answers a parked call. */
+  /** `answer(id, granted, text)` answers a parked call. */
   constructor(socket, answer) {
     this.#socket = socket;
     this.#answer = answer;
@@ -82,8 +83,6 @@ export class Transcript {
         return;
       case "tool_call":
         return this.#call(event);
-      case "verdict":
-        return call && Object.assign(call, { verdict: event });
       case "diff":
         return call?.details.after(diff(event.patch));
       case "tool_result":
@@ -100,7 +99,7 @@ export class Transcript {
       case "done":
         this.isRunning = false;
         this.#draft = null;
-        return event.status === "parked" && this.#ask();
+        return;
     }
   }
 
@@ -109,10 +108,18 @@ export class Transcript {
     this.#write(this.#draft, reset ? "" : this.#draft.text + delta);
   }
 
-  /** Shows a reply that is in no transcript: a command's, or a scheduled job's. */
+  /** Shows a reply that is in no transcript: a command's. */
   say(text) {
     if (!this.#said.endsWith(text)) this.#write(this.#reply(), text);
     this.#said = "";
+  }
+
+  /** Shows the end of a job that was scheduled in this session. */
+  remind({ name, text, ended }) {
+    if (this.#reminders.has(ended)) return;
+    this.#reminders.add(ended);
+    this.note("notice", `Scheduled: ${name}, ${new Date(ended).toLocaleString()}`);
+    this.#write(this.#reply(), text);
   }
 
   fail(message) {
@@ -153,7 +160,7 @@ export class Transcript {
 
   #call({ id, name, args }) {
     const subject = args?.command ?? args?.path ?? Object.values(args ?? {})[0] ?? "";
-    const call = { id, name, args, ...this.#card(name, visible(String(subject)), describe(args)) };
+    const call = this.#card(name, visible(String(subject)), describe(args));
     this.#calls.set(id, call);
     this.#add(call.details);
     this.#mark(call, "pending");
@@ -163,18 +170,18 @@ export class Transcript {
     call.state.textContent = call.details.dataset.state = state;
   }
 
-  #ask() {
-    const isParked = (call) => call.verdict?.decision === "confirm" && call.state.textContent === "pending";
-    const call = [...this.#calls.values()].findLast(isParked);
-    if (!call) return;
-    const words = element("input", { placeholder: "A reason or an answer (optional)", ariaLabel: "A reason or an answer" });
-    const button = (label, className, granted) =>
-      element("button", { className, onclick: () => this.#answer(call.id, granted, words.value || undefined) }, label);
+  /** Shows an `approval.request`. */
+  ask({ id, toolName, args, reason }) {
+    const label = "A reason or an answer";
+    const words = element("input", { placeholder: `${label} (optional)`, ariaLabel: label });
+    const button = (name, className, granted) =>
+      element("button", { className, onclick: () => this.#answer(id, granted, words.value || undefined) }, name);
+    this.#question?.remove();
     this.#question = element(
       "section",
       { className: "question", ariaLabel: "Approval" },
-      element("pre", {}, describe(call.verdict.args ?? call.args)),
-      element("p", {}, element("b", {}, `Allow ${call.name}? `), visible(call.verdict.reason)),
+      element("pre", {}, describe(args)),
+      element("p", {}, element("b", {}, `Allow ${toolName}? `), visible(reason)),
       element("div", {}, words, button("Deny", "", false), button("Approve", "primary", true)),
     );
     this.#add(this.#question);

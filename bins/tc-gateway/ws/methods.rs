@@ -59,6 +59,7 @@ pub async fn call(client: &Client, method: &str, id: &Value, params: Value) -> O
         "memory.search" => search_memory(gateway, &params).await?,
         "memory.store" => store_memory(gateway, &params).await?,
         "cron.list" => json!({"jobs": gateway.records("tc-cron", &["list", "--json"], &[]).await?}),
+        "cron.log" => json!({"runs": gateway.records("tc-cron", &["log", "--json"], &[]).await?}),
         "cron.add" => add_job(gateway, &params).await?,
         "cron.remove" => {
             let args = ["remove", "--json", "--", &params.text("id")?];
@@ -140,7 +141,10 @@ async fn get_session(gateway: &Gateway, params: &Params) -> Result<Value> {
         false => Vec::new(),
     };
     let running = gateway.pool.has(|turn| turn.session.as_ref() == Some(&name));
-    Ok(json!({"sessionKey": name, "exists": exists, "running": running, "events": events}))
+    let mut session = json!({"sessionKey": name, "exists": exists, "running": running});
+    session["events"] = events.into();
+    session["approval"] = json!(blocking(move || approvals::parked(&name)).await);
+    Ok(session)
 }
 
 /// `tc-setup` masks the secrets.

@@ -82,6 +82,14 @@ def answer_calls(page: Page, log: Locator) -> None:
     expect(page.get_by_role("button", name="Deny")).to_have_count(0)
 
 
+def be_reminded(page: Page, log: Locator) -> None:
+    say(page, "Remind me")
+    expect(log.get_by_text("Scheduled: tea")).to_have_count(1)
+    page.reload()
+    expect(log.get_by_text("Scheduled: tea")).to_have_count(1)
+    expect(log.locator(".reply", has_text="Tea time.")).to_have_count(2)
+
+
 def stop_and_switch(page: Page, log: Locator) -> None:
     say(page, "Something slow")
     expect(log.locator(".user:not(.waiting)").last).to_have_text("Something slow")
@@ -106,7 +114,7 @@ with sync_playwright() as playwright:
     errors: list[str] = []
     page.on("pageerror", lambda error: errors.append(error.message))
     sign_in(page)
-    for step in [read_markdown, answer_calls, stop_and_switch]:
+    for step in [read_markdown, answer_calls, be_reminded, stop_and_switch]:
         step(page, page.get_by_role("log"))
 
     by_link = browser.new_page()
