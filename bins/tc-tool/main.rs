@@ -5,6 +5,7 @@ mod call;
 mod files;
 mod programs;
 mod redact;
+mod sessions;
 mod shell;
 mod small;
 mod stage;

@@ -11,24 +11,29 @@ use tc_config::{
     secrets::{MARK, redact_shapes},
 };
 
-use crate::args::Answer;
+use tc_events::{Event, Kind, Reader};
+
+use crate::{args::Answer, sessions};
 
 pub struct Redactor {
     ours: Secrets,
-    /// The model has been shown the mark in place of a value.
+    /// The sessions whose results the model may have drawn on.
+    sessions: Vec<String>,
+    /// This process has shown it the mark in place of a value.
     has_marked: AtomicBool,
 }
 
 impl Redactor {
-    pub fn new(settings: &Settings) -> Self {
-        Self { ours: Secrets::gather(settings), has_marked: AtomicBool::new(false) }
+    pub fn new(settings: &Settings, sessions: Vec<String>) -> Self {
+        Self { ours: Secrets::gather(settings), sessions, has_marked: AtomicBool::new(false) }
     }
 
-    pub fn redact(&self, text: &mut String) {
-        if let Cow::Owned(redacted) = self.without_secrets(text) {
-            *text = redacted;
-            self.has_marked.store(true, Ordering::Relaxed);
-        }
+    /// Says whether anything was redacted.
+    pub fn redact(&self, text: &mut String) -> bool {
+        let Cow::Owned(redacted) = self.without_secrets(text) else { return false };
+        *text = redacted;
+        self.has_marked.store(true, Ordering::Relaxed);
+        true
     }
 
     /// Refuses to replace `old` by `new` if that would write the mark where a value belongs.
@@ -39,13 +44,28 @@ impl Redactor {
             return Ok(());
         }
         let holds_one = |text: &str| matches!(self.without_secrets(text), Cow::Owned(_));
-        if self.has_marked.load(Ordering::Relaxed) || holds_one(&String::from_utf8_lossy(old)) {
+        if holds_one(&String::from_utf8_lossy(old)) || self.has_shown_mark() {
             return Err(format!(
                 "{MARK} stands for a secret that you were not shown, and writing it would lose the \
                  real value. Use edit_file on the text around it, and leave the secret as it is."
             ));
         }
         Ok(())
+    }
+
+    fn has_shown_mark(&self) -> bool {
+        let is_in = |session: &String| {
+            let mut lines = Reader::new(sessions::open(session)?);
+            while let Some(raw) = lines.read().ok()? {
+                let event =
+                    (raw.kind() == Ok(Kind::ToolResult)).then(|| raw.parse().map(|it| it.event));
+                if matches!(event, Some(Ok(Event::ToolResult(result))) if result.redacted) {
+                    return Some(());
+                }
+            }
+            None
+        };
+        self.has_marked.load(Ordering::Relaxed) || self.sessions.iter().find_map(is_in).is_some()
     }
 
     fn without_secrets<'a>(&self, text: &'a str) -> Cow<'a, str> {

@@ -1,22 +1,18 @@
 //! `task`: a sub-agent is the driver again, on a session of its own, with no more than its parent has.
 
-use std::fs::File;
-
 use tc_config::{
     driver::{self, Driver},
-    paths, program,
+    program,
 };
 use tc_events::{
     Approval, Decision, Event, Inbound, OnConfirm, Origin, Stamp, ToolResult, Turn, Verdict, Via,
-    answer, exit,
-    progress::{DEFAULT_MAX_ROUNDS, Progress},
-    task_session, transcript,
+    answer, exit, progress::DEFAULT_MAX_ROUNDS, task_session, transcript,
 };
 
 use crate::{
     args::{Answer, Args},
     call::Call,
-    undo,
+    sessions,
     workshop::Workshop,
 };
 
@@ -31,7 +27,7 @@ pub fn run(shop: &Workshop, call: &Call, events: &mut Vec<Event>) -> Answer<Opti
     // A call that was never stored has no place of its own to be named by.
     let seq = call.stamp.seq.or_else(|| Some(fastrand::u32(..).into()));
     let name = task_session(&shop.session.id, Stamp { seq, ..call.stamp });
-    let earlier = undo::last_turn(&name).map_err(|failure| failure.message)?;
+    let earlier = sessions::last_turn(&name).map_err(|failure| failure.message)?;
     let mut inbound = Inbound {
         session: Some(name.clone()).filter(|_| !shop.session.unsaved),
         origin: Origin {
@@ -122,8 +118,9 @@ fn opening(shop: &Workshop, call: &Call) -> Answer<[String; 2]> {
             tools.join(", ")
         ));
     }
-    let stored = progress_of(&shop.session.id).filter(|_| !shop.session.unsaved);
-    let used = stored.map_or(0, |progress| progress.rounds()).max(call.rounds_used);
+    let stored =
+        sessions::open(&shop.session.id).and_then(|file| transcript::last_turn(&file).ok());
+    let used = stored.map_or(0, |(progress, _)| progress.rounds()).max(call.rounds_used);
     // One round is kept back, for the parent to read the answers.
     let left = max_rounds.unwrap_or(DEFAULT_MAX_ROUNDS).saturating_sub(used + 1);
     match left as usize / call.group_size {
@@ -132,14 +129,6 @@ fn opening(shop: &Workshop, call: &Call) -> Answer<[String; 2]> {
             Ok([format!("--tools=none,{}", offered.join(",")), format!("--max-rounds={share}")])
         }
     }
-}
-
-pub fn open(session: &str) -> Option<File> {
-    File::open(paths::session_file(session).ok()?).ok()
-}
-
-fn progress_of(session: &str) -> Option<Progress> {
-    Some(transcript::last_turn(&open(session)?).ok()?.0)
 }
 
 fn shortened(answer: &str) -> String {

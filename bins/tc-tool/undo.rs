@@ -9,16 +9,15 @@ use std::{
 
 use tc_config::{blobs, paths, rule::Leave};
 use tc_events::{
-    Class, Decision, Diff, Event, FORMAT_VERSION, Failure, OrFail, Output, Reader, Result, Saved,
-    Stamp, exit, task_session,
+    Class, Decision, Diff, Event, FORMAT_VERSION, Failure, Output, Reader, Result, Saved, Stamp,
+    exit, task_session,
     text::{self, printable},
-    transcript::Backward,
 };
 
 use crate::{
     files::spot::{Content, Spot},
+    sessions,
     shell::may_write,
-    task,
 };
 
 /// Stands in the place of a hash where a change left a folder.
@@ -35,7 +34,7 @@ struct Changes {
 pub fn run(session: &str) -> Result<u8> {
     paths::session_file(session)?;
     let missing = format!("there is no session {session}; `tinyclaw sessions` lists them");
-    let file = task::open(session).ok_or(Failure::new(Class::Usage, missing))?;
+    let file = sessions::open(session).ok_or(Failure::new(Class::Usage, missing))?;
     if let Err(TryLockError::WouldBlock) = file.try_lock() {
         return Err(Failure::new(Class::Busy, format!("session {session} is still running")));
     }
@@ -97,27 +96,10 @@ fn in_steps(diff: Diff) -> Vec<Diff> {
     steps
 }
 
-/// The events of a session's last turn, with those of the turns that it resumed.
-pub fn last_turn(session: &str) -> Result<Vec<(Event, Stamp)>> {
-    let Some(file) = task::open(session) else { return Ok(Vec::new()) };
-    let read = || -> io::Result<_> {
-        let (mut lines, mut events) = (Backward::new(&file)?, Vec::new());
-        while let Some((_, raw)) = lines.previous()? {
-            match raw.parse() {
-                Ok(line) if matches!(&line.event, Event::Turn(turn) if !turn.resumed) => break,
-                line => events.extend(line.map(|line| (line.event, line.stamp))),
-            }
-        }
-        events.reverse();
-        Ok(events)
-    };
-    read().or_fail(Class::Storage, format_args!("cannot read session {session}"))
-}
-
 impl Changes {
     fn gather(&mut self, session: &str) -> Result<()> {
         let mut commands = BTreeMap::new();
-        for (event, stamp) in last_turn(session)? {
+        for (event, stamp) in sessions::last_turn(session)? {
             match event {
                 Event::Diff(diff) => self.diffs.push((stamp, diff)),
                 Event::ToolCall(call) if call.name == "task" => {
@@ -162,12 +144,11 @@ fn restore(history: &[&Diff]) -> io::Result<&'static str> {
         }
         wanted = diff.before.as_ref().map(|saved| rebuild(saved, wanted.as_ref())).transpose()?;
     }
-    let is_in_the_way = match (&present, &wanted) {
-        (Some(Content::File { .. }), Some(Content::File { .. })) | (None, _) => false,
-        (Some(Content::Folder { .. }), Some(Content::Folder { .. })) => false,
-        _ => true,
-    };
-    if is_in_the_way {
+    // A file replaces a file by itself, and a folder keeps its contents.
+    let kind = |content: &Option<Content>| content.as_ref().map(std::mem::discriminant);
+    if present.is_some()
+        && (kind(&present) != kind(&wanted) || matches!(wanted, Some(Content::Link(_))))
+    {
         match Spot::at(path)?.remove() {
             Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty && wanted.is_none() => {
                 return Ok("kept");

@@ -56,8 +56,9 @@ impl Workshop {
     pub fn new(session: &Session, turn: &Turn) -> Result<Self> {
         let settings = Settings::load(&turn.workspace)?;
         let turn = Turn { workspace: settings.workspace.clone(), ..turn.clone() };
+        let sessions = turn.origin.parent.iter().chain([&session.id]).cloned().collect();
         Ok(Self {
-            redactor: Redactor::new(&settings),
+            redactor: Redactor::new(&settings, sessions),
             catalog: OnceLock::new(),
             access: OnceLock::new(),
             shell: OnceLock::new(),
@@ -123,7 +124,7 @@ impl Workshop {
                 self.redactor.redact(&mut diff.patch);
             }
         }
-        self.redactor.redact(&mut result.output);
+        result.redacted |= self.redactor.redact(&mut result.output);
         let notes = self.fire_hooks(call, &mut result);
         events.push(Event::ToolResult(result));
         events.extend(notes);
@@ -205,7 +206,7 @@ impl Workshop {
         });
         if let Some(Value::String(output)) = reply.transform.remove("output") {
             result.output = output;
-            self.redactor.redact(&mut result.output);
+            result.redacted |= self.redactor.redact(&mut result.output);
         }
         let notes = reply.inject.into_iter().map(|text| Event::Note(Note { text }));
         let warn = |message| Event::Log(Log { level: Level::Warn, message });

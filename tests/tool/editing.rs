@@ -117,6 +117,29 @@ fn a_secret_is_never_replaced_by_its_mark() {
 }
 
 #[test]
+fn a_later_run_of_the_session_does_not_write_the_mark_either() {
+    let home = Home::new();
+    home.put("a", KEY);
+    let copy = call("write_file", json!({"path": "b", "content": "[REDACTED]"}));
+    let provider = home.serve([call("read_file", json!({"path": "a"})), copy, say("ok")]);
+    home.claw(&["-s", "s", "copy a to b"]).exits(4);
+    home.claw(&["resume", "-s", "s", "--approve"]).ok();
+    assert_has(&provider.last().results()[1], "stands for a secret");
+    assert!(!home.has("b"));
+}
+
+#[test]
+fn a_read_only_file_is_not_replaced() {
+    let home = Home::new();
+    home.put("../call", ndjson(&[allowed("write_file", overwrite("new"), &["write"])]));
+    let user =
+        if nix::unistd::geteuid().is_root() { "setpriv --bounding-set=-dac_override" } else { "" };
+    let printed = home.sh(&format!("echo old > a; chmod 444 a; {user} tc-tool < ../call")).ok();
+    assert_has(&printed.stdout, "a: Permission denied");
+    assert_eq!(home.read("a"), "old\n");
+}
+
+#[test]
 fn a_diff_has_the_true_line_numbers_and_applies() {
     let home = Home::new();
     let text: String = (1..=5000).map(|n| format!("line {n}\n")).collect();

@@ -99,3 +99,15 @@ fn a_long_line_is_shown_around_its_match() {
     assert!(found.starts_with("min.js:1:[from column 2999") && found.len() < 500, "{found}");
     assert_has(&found, "中 needle 中");
 }
+
+#[test]
+fn a_stray_nul_hides_nothing() {
+    let home = Home::new();
+    home.put("log", format!("{}\0\nneedle\n", "line\n".repeat(2000)));
+    home.put("blob", "\0\nneedle\n");
+    assert_eq!(gives(&home, "grep", json!({"pattern": "needle"})), "log:2002:needle\n");
+    assert_eq!(
+        gives(&home, "grep", json!({"pattern": "needle", "path": "blob"})),
+        "blob:2:needle\n"
+    );
+}

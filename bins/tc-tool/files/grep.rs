@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    io,
+    io::{self, Seek},
     num::NonZero,
     path::{Path, PathBuf},
     sync::{Mutex, OnceLock, PoisonError},
@@ -10,12 +10,13 @@ use std::{
 };
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
 use ignore::DirEntry;
 
 use super::{
     Files,
     spot::{MAX_FILE_BYTES, Spot},
+    text::SNIFFED_BYTES,
     walk,
 };
 use crate::args::{Answer, Args};
@@ -35,6 +36,7 @@ struct Queue<I> {
 
 struct Search<'a> {
     files: &'a Files<'a>,
+    root: &'a Path,
     pattern: &'a str,
     matcher: RegexMatcher,
     for_long_lines: OnceLock<Option<regex::Regex>>,
@@ -64,7 +66,8 @@ pub fn grep(files: &mut Files, args: Args) -> Answer {
     let wanted = files.walk(&root, true).filter(is_wanted).map(DirEntry::into_path).enumerate();
     let queue =
         Mutex::new(Queue { files: wanted, found: BTreeMap::new(), count: 0, unsearched: 0 });
-    let search = Search { files, pattern: &pattern, matcher, for_long_lines: OnceLock::new() };
+    let search =
+        Search { files, root: &root, pattern: &pattern, matcher, for_long_lines: OnceLock::new() };
     thread::scope(|scope| {
         for _ in 1..thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS) {
             scope.spawn(|| search.work(&queue));
@@ -92,10 +95,7 @@ impl Search<'_> {
             let room = if queue.count > MAX_MATCHES { 0 } else { 32 };
             Some(queue.files.by_ref().take(room).collect::<Vec<_>>()).filter(|it| !it.is_empty())
         };
-        let mut searcher = SearcherBuilder::new()
-            .binary_detection(BinaryDetection::quit(0))
-            .heap_limit(Some(MAX_FILE_BYTES as usize))
-            .build();
+        let mut searcher = SearcherBuilder::new().heap_limit(Some(MAX_FILE_BYTES as usize)).build();
         let mut folder = None;
         for (place, path) in std::iter::from_fn(take).flatten() {
             match self.file(&path, &mut folder, &mut searcher) {
@@ -125,12 +125,17 @@ impl Search<'_> {
             _ => &last.insert((path.into(), Spot::at(path)?)).1,
         };
         let file = spot.open_beside(path.file_name().unwrap_or_default())?;
-        let mut lines = Vec::new();
-        let sink = sinks::Lossy(|number, line| {
-            lines.push(format!("{}:{number}:{}", self.files.shown(path), self.excerpt(line)));
-            Ok(lines.len() <= MAX_MATCHES)
-        });
-        searcher.search_file(&self.matcher, &file, sink).map(|()| lines)
+        let mut hits = Hits { search: self, path, lines: Vec::new(), first_nul: None };
+        searcher.set_binary_detection(BinaryDetection::quit(0));
+        searcher.search_file(&self.matcher, &file, &mut hits)?;
+        // A log can get a stray NUL in a crash, and a file that was asked for by name is meant.
+        if hits.first_nul.is_some_and(|at| at >= SNIFFED_BYTES as u64 || path == self.root) {
+            hits.lines.clear();
+            (&file).rewind()?;
+            searcher.set_binary_detection(BinaryDetection::none());
+            searcher.search_file(&self.matcher, &file, &mut hits)?;
+        }
+        Ok(hits.lines)
     }
 
     /// A line, or of a long one the part around the match.
@@ -146,5 +151,29 @@ impl Search<'_> {
         let start = line.floor_char_boundary(at.saturating_sub(LINE_BYTES / 4));
         let end = line.floor_char_boundary(start + LINE_BYTES);
         format!("[from column {} of {}] {}", start + 1, line.len(), &line[start..end])
+    }
+}
+
+/// What the search of one file has found.
+struct Hits<'a> {
+    search: &'a Search<'a>,
+    path: &'a Path,
+    lines: Vec<String>,
+    first_nul: Option<u64>,
+}
+
+impl Sink for Hits<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
+        let (name, number) = (self.search.files.shown(self.path), found.line_number().unwrap_or(0));
+        let line = self.search.excerpt(&String::from_utf8_lossy(found.bytes()));
+        self.lines.push(format!("{name}:{number}:{line}"));
+        Ok(self.lines.len() <= MAX_MATCHES)
+    }
+
+    fn binary_data(&mut self, _: &Searcher, at: u64) -> io::Result<bool> {
+        self.first_nul = Some(at);
+        Ok(false)
     }
 }

@@ -17,6 +17,7 @@ use nix::{
     sys::stat::{FileStat, Mode, SFlag, fstat, fstatat, mkdirat},
     unistd::{AccessFlags, UnlinkatFlags, faccessat, symlinkat, unlinkat},
 };
+use tc_extend::child::Hold;
 
 /// The largest file that is held in memory, to be changed or saved for `undo`.
 pub const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -110,6 +111,8 @@ impl Spot {
 
     /// Puts a file here whole, or leaves the old one. Without a mode, the umask decides.
     pub fn write(&self, bytes: &[u8], mode: Option<u32>) -> io::Result<()> {
+        // A signal waits, or it would leave the draft behind.
+        let _hold = Hold::new()?;
         let draft = format!(".tinyclaw-{:016x}", fastrand::u64(..));
         let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | NO_LINK;
         let first_mode = Mode::from_bits_truncate(if mode.is_some() { 0o600 } else { 0o666 });

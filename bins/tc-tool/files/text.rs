@@ -17,6 +17,9 @@ pub enum Encoding {
     },
 }
 
+/// How far into a file a NUL makes it binary.
+pub const SNIFFED_BYTES: usize = 8000;
+
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 impl Encoding {
@@ -107,5 +110,5 @@ pub fn count_lines(bytes: &[u8]) -> usize {
 
 /// As git and grep judge it: by a NUL near the start.
 pub fn is_binary(text: &[u8]) -> bool {
-    memchr(0, &text[..text.len().min(8 << 10)]).is_some()
+    memchr(0, &text[..text.len().min(SNIFFED_BYTES)]).is_some()
 }

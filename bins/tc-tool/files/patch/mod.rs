@@ -5,6 +5,7 @@ mod parse;
 use std::{collections::BTreeMap, path::PathBuf};
 
 use parse::{FilePatch, Hunk, Side};
+use tc_extend::child::Hold;
 
 use super::{
     Files, Use,
@@ -28,6 +29,8 @@ pub fn apply_patch(files: &mut Files, args: Args) -> Answer {
         let [from, to] = [&patch.from, &patch.to].map(|name| Some(folder.join(name.as_ref()?)));
         add(files, &mut plan, from, to, &patch).map_err(unchanged)?;
     }
+    // A signal waits until the last file is written.
+    let _hold = Hold::new();
     let mut report = String::new();
     for (path, (old, new)) in plan {
         let (verb, written) = match (old, new) {

@@ -100,6 +100,9 @@ pub struct ToolResult {
     /// The output came from the web or from a stranger.
     #[serde(default, skip_serializing_if = "is_default")]
     pub untrusted: bool,
+    /// Something in the output was replaced by the redaction mark.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub redacted: bool,
     /// Images that the model sees with it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub attachments: Vec<Attachment>,
