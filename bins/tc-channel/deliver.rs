@@ -7,12 +7,13 @@ use std::{
     time::{Duration, Instant},
 };
 
+use tc_chats::Store;
 use tc_events::{Act, Address, Empty, Event, Kind, Outbound, Reader, Result, exit};
 use tc_extend::hooks::Moment;
 
 use crate::{
     link::{self, Link},
-    outbox::{Outbox, Step, draft_key},
+    outbox::{Outbox, SENDING, Step, draft_key},
     platform::{Outcome, Place},
 };
 
@@ -31,6 +32,9 @@ struct Hint(Instant, Outbound);
 
 pub fn run(outbox: &Outbox) -> Result<u8> {
     let _role = outbox.store.take_role(ROLE)?;
+    // A message on its way is seen through, or the next start would send it again.
+    let store = Store::open(&outbox.link.channel)?;
+    crate::before_ending(move || store.lock(SENDING))?;
     let (sender, news) = mpsc::channel();
     let link = outbox.link.clone();
     let reader = thread::spawn(move || read(&link, &sender));
@@ -134,6 +138,7 @@ fn may_draft(outbox: &Outbox) -> bool {
 }
 
 fn draft(outbox: &Outbox, to: &Address, reply: &str, text: &str) -> Outcome<()> {
+    let _alone = outbox.store.lock(SENDING)?;
     let pieces = outbox.split(text, &Act::Draft);
     let Some(piece) = pieces.first() else { return Ok(()) };
     if let Some(message) = outbox.store.note(&draft_key(reply))? {

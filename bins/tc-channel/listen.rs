@@ -22,6 +22,8 @@ const SOUND: Duration = Duration::from_secs(60);
 
 pub fn run(link: &Arc<Link>, platform: &Arc<dyn Platform>, webhooks: bool) -> Result<u8> {
     let _role = link.store().take_role("listener")?;
+    let leaving = link.clone();
+    crate::before_ending(move || leaving.disconnected())?;
     if webhooks {
         let (link, platform) = (link.clone(), platform.clone());
         thread::spawn(move || {

@@ -9,11 +9,12 @@ mod platform;
 mod send;
 mod tool;
 
-use std::process::ExitCode;
+use std::{process::ExitCode, thread};
 
 use clap::Parser;
+use signal_hook::{iterator::Signals, low_level::emulate_default_handler};
 use tc_config::{Settings, options::Sources, program};
-use tc_events::{Output, Result, stage};
+use tc_events::{Class, OrFail, Output, Result, stage};
 
 use link::Link;
 use outbox::Outbox;
@@ -80,6 +81,18 @@ fn on(channel: &str, work: impl FnOnce(&Outbox) -> Result<u8>) -> ExitCode {
         let outbox = outbox(channel, Settings::here()?)?;
         work(&outbox).map_err(|failure| outbox.link.public(failure))
     })
+}
+
+/// Lets a signal end the program only after `farewell`, whose result is held until then.
+fn before_ending<T>(farewell: impl FnOnce() -> T + Send + 'static) -> Result<()> {
+    let signals = Signals::new(program::ending_signals());
+    let mut signals = signals.or_fail(Class::Unknown, "cannot catch signals")?;
+    thread::spawn(move || {
+        let signal = signals.forever().next();
+        let _held = farewell();
+        signal.map(emulate_default_handler)
+    });
+    Ok(())
 }
 
 fn outbox(channel: &str, settings: Settings) -> Result<Outbox> {

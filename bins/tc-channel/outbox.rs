@@ -15,6 +15,9 @@ use crate::{
     platform::{Fault, Outcome, Place, Platform},
 };
 
+/// The lock that is held from a call to the platform until its outcome is stored.
+pub const SENDING: &str = "sending";
+
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// What has waited this long is given up at its next failure.
@@ -50,7 +53,7 @@ impl Outbox {
 
     /// Sends the one message that is most due: of this chat, or of any.
     pub fn step(&self, peer: Option<&str>) -> Result<Step> {
-        let _alone = self.store.lock("sending")?;
+        let _alone = self.store.lock(SENDING)?;
         let sql = "SELECT id, body, pieces, sent, due, failures, at FROM outbox
                    WHERE seq IN (SELECT min(seq) FROM outbox WHERE body IS NOT NULL GROUP BY peer)
                    AND peer = ifnull(?, peer) ORDER BY due, seq LIMIT 1";

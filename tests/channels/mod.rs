@@ -1,0 +1,15 @@
+//! Chat channels, through Telegram and a custom channel: what is done once for all platforms.
+
+mod bot;
+//mod client;
+mod conversation;
+mod crashes;
+mod groups;
+mod markdown;
+mod mock;
+mod pairing;
+mod pipeline;
+mod send;
+mod telegram;
+
+use bot::*;
