@@ -210,7 +210,9 @@ impl Witness {
                 spent.cached = spent.cached.saturating_add(usage.cache_read);
                 spent.output = spent.output.saturating_add(usage.output);
                 spent.cost = spent.cost.into_iter().chain(usage.cost).reduce(|a, b| a + b);
-                (ended.model, ended.stop) = (usage.model.clone(), usage.stop);
+                if usage.purpose.is_none() {
+                    (ended.model, ended.stop) = (usage.model.clone(), usage.stop);
+                }
             }
             Event::Verdict(_) => ended.has_acted = true,
             Event::Error(failure) if failure.exit.is_some() => {

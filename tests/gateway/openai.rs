@@ -93,9 +93,11 @@ fn a_stream_gives_each_piece_of_text_once() {
     );
 
     // What was sent cannot be taken back, so a retry that differs is an error.
-    provider.play([deltas(&["Yes"], true), deltas(&["No"], false)]);
-    let (text, last) = stream("well?");
-    assert_eq!((&*text, &last["error"]["type"]), ("Yes", &json!("server_error")));
+    for retry in ["No", "Y"] {
+        provider.play([deltas(&["Yes"], true), deltas(&[retry], false)]);
+        let (text, last) = stream("well?");
+        assert_eq!((&*text, &last["error"]["type"]), ("Yes", &json!("server_error")));
+    }
     assert_has(&stream("/help").0, "/model");
 }
 

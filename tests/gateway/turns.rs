@@ -76,7 +76,7 @@ fn a_parked_call_outlives_the_gateway_and_runs_once() {
     assert_eq!(client.event("chat.message")["text"], "Done.");
     assert_eq!(home.read("a.txt"), "x\n");
     assert_eq!(client.call("exec.pending", json!({}))["approvals"], json!([]));
-    assert_eq!(client.events("chat.error"), [json!(0); 0]);
+    assert_eq!(client.events("chat.error"), Vec::<serde_json::Value>::new());
 }
 
 #[test]

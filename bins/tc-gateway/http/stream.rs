@@ -79,7 +79,7 @@ impl Streamer {
         }
         let Self { call, head, with_usage, mut sent, .. } = self;
         let ended = call.finish().await?;
-        Ok((last_chunks(&head, sent.rest_of(&ended), &ended, with_usage), None))
+        Ok((last_chunks(&head, sent.rest_of(&ended)?, &ended, with_usage), None))
     }
 }
 
@@ -91,9 +91,7 @@ impl Sent {
             self.repeated += delta.len();
             return Ok(String::new());
         }
-        let changed = "the provider broke off, and then gave another answer; ask again";
-        let news =
-            delta.strip_prefix(known).ok_or_else(|| Failure::new(Class::Overload, changed))?;
+        let news = delta.strip_prefix(known).ok_or_else(changed)?;
         self.text.push_str(news);
         self.repeated = self.text.len();
         Ok(if std::mem::take(&mut self.needs_gap) { format!("\n\n{news}") } else { news.into() })
@@ -104,10 +102,17 @@ impl Sent {
     }
 
     /// A command's reply, or a provider's that does not stream, came in no delta.
-    fn rest_of(&mut self, ended: &Ended) -> String {
+    fn rest_of(&mut self, ended: &Ended) -> Result<String> {
+        if self.repeated < self.text.len() {
+            return Err(changed());
+        }
         let reply = ended.reply.as_deref().filter(|_| self.text.is_empty());
-        self.add(reply.unwrap_or_default()).unwrap_or_default()
+        self.add(reply.unwrap_or_default())
     }
+}
+
+fn changed() -> Failure {
+    Failure::new(Class::Overload, "the provider broke off, and then gave another answer; ask again")
 }
 
 fn last_chunks(head: &Value, text: String, ended: &Ended, with_usage: bool) -> Vec<Value> {

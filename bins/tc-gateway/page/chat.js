@@ -16,6 +16,10 @@ function newKey() {
   return `web-${random.toString(36)}`;
 }
 
+function goTo(key) {
+  location.hash = new URLSearchParams({ session: key });
+}
+
 function show() {
   const key = new URLSearchParams(location.hash.slice(1)).get("session") ?? newKey();
   history.replaceState(null, "", `#${new URLSearchParams({ session: key })}`);
@@ -104,6 +108,7 @@ async function send(event) {
   const message = box.value;
   if (!message.trim() || !socket.isOpen) return;
   box.value = "";
+  if (message.trim() === "/stop") return stop();
   isAtEnd = true;
   // It stands here until the turn stores it, which may be after others.
   const waiting = element("p", { className: "user waiting" }, message);
@@ -111,7 +116,9 @@ async function send(event) {
   view.sent.push(waiting);
   refresh();
   try {
-    const { error } = await socket.call("chat.send", { message, sessionKey: view.key });
+    const { error, sessionKey } = await socket.call("chat.send", { message, sessionKey: view.key });
+    // `/new` ends in another session.
+    if (view === shown && sessionKey !== view.key) goTo(sessionKey);
     if (error && waiting.isConnected) box.value ||= message;
   } catch (error) {
     if (waiting.isConnected) box.value ||= message;
@@ -182,7 +189,7 @@ byId("stop").onclick = stop;
 byId("menu").onclick = () => showMenu(byId("menu").ariaExpanded !== "true");
 byId("list").onclick = () => showMenu(false);
 byId("new").onclick = () => {
-  location.hash = new URLSearchParams({ session: newKey() });
+  goTo(newKey());
   showMenu(false);
   byId("message").focus();
 };

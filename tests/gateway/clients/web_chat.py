@@ -104,6 +104,9 @@ def stop_and_switch(page: Page, log: Locator) -> None:
     page.get_by_role("button", name="Sessions").click()
     page.get_by_role("link", name="Something slow").click()
     expect(log).to_contain_text("Three fruits")
+    page.get_by_label("Message", exact=True).fill("/new")
+    page.get_by_role("button", name="Send").click()
+    expect(log).to_have_text("")
 
 
 with sync_playwright() as playwright:
