@@ -86,6 +86,9 @@ impl Trace {
                     self.reply.model = Some(usage.model);
                 }
             }
+            Event::ToolResult(result) => {
+                self.reply.cost = self.reply.cost.map(|cost| cost + result.cost)
+            }
             Event::Error(failure) if failure.exit.is_some() => {
                 _ = self.reply.error.get_or_insert(failure)
             }

@@ -121,6 +121,7 @@ impl Runner {
 fn cost_of(event: &Event) -> f64 {
     match event {
         Event::Usage(usage) => usage.cost.unwrap_or(0.0),
+        Event::ToolResult(result) => result.cost,
         _ => 0.0,
     }
 }

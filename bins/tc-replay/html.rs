@@ -49,7 +49,7 @@ fn totals(timeline: &Timeline, out: &mut Output) {
         ("Model time", duration(timeline.seconds(Work::Model))),
         ("Tool time", duration(timeline.seconds(Work::Tool))),
         ("Lost to failures", duration(timeline.seconds(Work::Failure))),
-        ("Tokens in", tokens_in(&total).to_string()),
+        ("Tokens in", total.prompt().to_string()),
         ("From the cache", total.cache_read.to_string()),
         ("Tokens out", total.output.to_string()),
         ("Cost", money(&total)),
@@ -74,7 +74,7 @@ fn waterfall(timeline: &Timeline, out: &mut Output) {
         };
         let (left, width) = (100.0 * elapsed / whole, 100.0 * seconds / whole);
         let used = usage.as_ref().map_or("<td><td><td>".into(), |usage| {
-            format!("<td>{}<td>{}<td>{}", tokens_in(usage), usage.output, money(usage))
+            format!("<td>{}<td>{}<td>{}", usage.prompt(), usage.output, money(usage))
         });
         out.copy(format!(
             "<tr><td><a href=\"#e{seq}\">{}</a>\
@@ -101,10 +101,6 @@ fn article(Entry { style, title, body }: &Entry, seq: u64) -> String {
         escape(title),
         escape(body)
     )
-}
-
-fn tokens_in(usage: &Usage) -> u64 {
-    usage.input.saturating_add(usage.cache_read).saturating_add(usage.cache_write)
 }
 
 fn money(usage: &Usage) -> String {

@@ -49,7 +49,10 @@ impl Timeline {
                 let purpose = usage.purpose.as_ref().map(|purpose| format!(" ({purpose})"));
                 (Work::Model, usage.model.clone() + &purpose.unwrap_or_default(), Some(usage))
             }
-            Event::ToolResult(result) => (Work::Tool, result.name, None),
+            Event::ToolResult(result) => {
+                let of_sub_agent = Usage { cost: Some(result.cost), ..Usage::default() };
+                (Work::Tool, result.name, (result.cost > 0.0).then_some(of_sub_agent))
+            }
             Event::Access(access) => match access.status {
                 Some(200..300) => return self.end_backoff(stamp.ts, access.ms),
                 Some(status) => (Work::Failure, format!("HTTP {status}"), None),

@@ -135,6 +135,20 @@ fn a_call_that_needs_a_person_fails_its_record_and_names_the_leave() {
 }
 
 #[test]
+fn a_rows_cost_and_its_page_count_its_sub_agents() {
+    let home = Home::new();
+    let costly = |reply| Step::from(Reply { usage: Some((20_000, 5000)), ..reply });
+    let _provider = home
+        .serve([costly(Reply::call("task", json!({"prompt": "look"}))), costly(Reply::text("ok"))]);
+    let rows = batch(&home, items(1), &["--tools", "task", "{{name}}"]).ok().events();
+    assert!((rows[0]["cost"].as_f64().unwrap() - 0.75).abs() < 1e-9, "{rows:?}");
+    assert_has(
+        &home.claw(&["replay", "--html", rows[0]["session"].as_str().unwrap()]).ok().stdout,
+        "$0.7500",
+    );
+}
+
+#[test]
 fn bad_usage_sends_nothing() {
     let home = Home::new();
     let provider = home.serve([say("ok")]);
