@@ -185,7 +185,9 @@ impl Asker {
         // Other servers hold the whole response to the schema, which leaves no way to call a tool.
         let leaves_calls =
             conversation.tools.is_empty() || target.provider.api != Api::OpenaiCompletions;
-        fits && leaves_calls && !self.model(target).quirks.no_structured_output
+        fits && leaves_calls
+            && !conversation.turn.quiet_ok
+            && !self.model(target).quirks.no_structured_output
     }
 
     fn zone(&mut self) -> Result<Zone> {
@@ -212,7 +214,10 @@ fn explain(mut fault: Fault, route: &Route) -> Fault {
             format!("; no key was sent: set {}", models::KEY_VAR)
         }
         Class::Auth => format!("; check the key in {}", keys.source),
-        _ => String::new(),
+        _ => fault
+            .wait
+            .map(|wait| format!("; it asks for a pause of {} s", wait.as_secs_f32()))
+            .unwrap_or_default(),
     };
     fault.failure.message = format!("{name}: {}{remedy}", secrets.redact(&fault.failure.message));
     fault

@@ -14,7 +14,11 @@ use tc_config::{
 use tc_events::{Class, Event, Failure, Output, Result, Status};
 use tc_http::retry;
 
-use crate::{cooldowns::Cooldowns, fault::Fault, transport};
+use crate::{
+    cooldowns::{self, Cooldowns},
+    fault::Fault,
+    transport,
+};
 
 /// How long a key rests that was refused or has no money.
 const BAD_KEY_REST: Duration = Duration::from_secs(3600);
@@ -43,6 +47,8 @@ pub struct Chain {
     announced: String,
     /// The fingerprint of the key that the session has been using.
     kept_key: String,
+    /// The names, as in [`Route::names`], that are not tried again for this request.
+    given_up: Vec<String>,
     /// The latest failure of each model, for the message if all fail.
     failures: Vec<(String, Failure)>,
 }
@@ -51,9 +57,9 @@ pub struct Chain {
 struct Candidate {
     route: Route,
     /// It failed lately, maybe in another process, and is tried only when nothing else is left.
-    is_resting: bool,
-    /// `None` once it is given up.
-    ready_at: Option<Instant>,
+    rests_until: Option<i64>,
+    /// The end of the pause that its last failure calls for.
+    ready_at: Instant,
     failures: u32,
 }
 
@@ -84,6 +90,7 @@ impl Chain {
             wanted: first.name.clone(),
             announced: first.name.clone(),
             kept_key: kept_key.into(),
+            given_up: Vec::new(),
             failures: Vec::new(),
         };
         chain.add(first)?;
@@ -93,19 +100,21 @@ impl Chain {
     /// Makes it ready for another request: failures are forgotten, but for those that still rest.
     pub fn rewind(&mut self) -> Result<()> {
         self.failures.clear();
+        self.given_up.clear();
         for candidate in &mut self.candidates {
-            (candidate.ready_at, candidate.failures) = (Some(Instant::now()), 0);
+            (candidate.ready_at, candidate.failures) = (Instant::now(), 0);
         }
         self.look_at_cooldowns(0)
     }
 
-    /// The best route that is left. If all must pause, this waits for the first to be ready.
+    /// The best route that is left. If all are resting, it is the one whose rest ends first.
     pub fn next(&mut self, out: &mut Output) -> Result<Route> {
-        let is_ready = |it: &Candidate| it.ready_at.is_some_and(|at| at <= Instant::now());
         self.at = loop {
-            if let Some(at) = self.candidates.iter().position(|it| is_ready(it) && !it.is_resting) {
+            let best = self.left().min_by_key(|(_, it)| it.rests_until);
+            if let Some((at, Candidate { rests_until: None, .. })) = best {
                 break at;
             }
+            let best = best.map(|(at, it)| (at, it.ready_at));
             if let Some(target) = self.fallbacks.pop_front() {
                 let added = self.add(target);
                 added.unwrap_or_else(|failure| {
@@ -113,9 +122,7 @@ impl Chain {
                 });
                 continue;
             }
-            let times =
-                self.candidates.iter().enumerate().filter_map(|(at, it)| Some((it.ready_at?, at)));
-            let Some((time, at)) = times.min() else { return Err(self.last_word()) };
+            let (at, time) = best.ok_or_else(|| self.last_word())?;
             pause(time.saturating_duration_since(Instant::now()), out)?;
             break at;
         };
@@ -132,7 +139,7 @@ impl Chain {
     /// The last route answered, so nothing about it needs rest.
     pub fn succeeded(&mut self) -> Result<()> {
         let candidate = &self.candidates[self.at];
-        if candidate.is_resting && self.has_choice() {
+        if candidate.rests_until.is_some() && self.has_choice() {
             Cooldowns::with(|all| candidate.route.names().iter().for_each(|name| all.wake(name)))?;
         }
         // The key that answered now has the cache, so it goes before the model's others.
@@ -145,7 +152,10 @@ impl Chain {
     /// The last route failed. This fails too if no other attempt could help.
     pub fn failed(&mut self, settings: &Settings, fault: Fault, out: &mut Output) -> Result<()> {
         let class = fault.class();
-        if matches!(class, Class::Format | Class::Budget | Class::Closed | Class::Storage) {
+        let is_wanted = self.candidates[self.at].route.target.name == self.wanted;
+        if matches!(class, Class::Format | Class::Budget | Class::Closed | Class::Storage)
+            || class == Class::Config && is_wanted
+        {
             return Err(fault.failure);
         }
         let candidate = &mut self.candidates[self.at];
@@ -153,7 +163,7 @@ impl Chain {
         let limits = &settings.models;
         let (first, longest) = (
             Duration::from_millis(limits.retry_delay_ms),
-            Duration::from_secs(limits.max_wait_sec),
+            Duration::from_secs(limits.max_wait_sec.min(u32::MAX.into())),
         );
         let wait =
             retry::backoff(candidate.failures, first, longest).max(fault.wait.unwrap_or_default());
@@ -174,14 +184,16 @@ impl Chain {
             }
             _ => (model, if fault.is_passing { MODEL_REST } else { Duration::ZERO }),
         };
-        for candidate in self.candidates.iter_mut().filter(|it| it.route.names().contains(&name)) {
-            candidate.ready_at = may_retry.then(|| Instant::now() + wait);
-            candidate.is_resting = true;
+        let is_named = |it: &&mut Candidate| it.route.names().contains(&name);
+        for candidate in self.candidates.iter_mut().filter(is_named).filter(|_| may_retry) {
+            (candidate.ready_at, candidate.rests_until) =
+                (Instant::now() + wait, Some(cooldowns::after(wait)));
         }
+        self.given_up.extend((!may_retry).then(|| name.clone()));
         if self.has_choice() && !rest.is_zero() {
             Cooldowns::with(|all| all.rest(&name, rest))?;
         }
-        if !self.fallbacks.is_empty() || self.candidates.iter().any(|it| it.ready_at.is_some()) {
+        if !self.fallbacks.is_empty() || self.left().next().is_some() {
             note(fault.failure, out);
         }
         Ok(())
@@ -198,7 +210,7 @@ impl Chain {
         self.candidates.extend(keys.into_iter().map(|key| {
             let fingerprint = blobs::hash(format!("{place} {key}").as_bytes())[..12].into();
             let route = Route { target: target.clone(), key, fingerprint };
-            Candidate { route, is_resting: false, ready_at: Some(Instant::now()), failures: 0 }
+            Candidate { route, rests_until: None, ready_at: Instant::now(), failures: 0 }
         }));
         let added = &mut self.candidates[start..];
         let first = match added.iter().position(|it| it.route.fingerprint == self.kept_key) {
@@ -215,8 +227,8 @@ impl Chain {
         let has_choice = self.has_choice();
         let mut mark = |all: &mut Cooldowns| {
             for candidate in &mut self.candidates[start..] {
-                candidate.is_resting =
-                    candidate.route.names().iter().any(|name| all.is_resting(name));
+                candidate.rests_until =
+                    candidate.route.names().iter().filter_map(|name| all.until(name)).max();
             }
         };
         if has_choice {
@@ -224,6 +236,12 @@ impl Chain {
         }
         mark(&mut Cooldowns::default());
         Ok(())
+    }
+
+    fn left(&self) -> impl Iterator<Item = (usize, &Candidate)> {
+        let is_given_up =
+            |it: &Candidate| it.route.names().iter().any(|name| self.given_up.contains(name));
+        self.candidates.iter().enumerate().filter(move |(_, it)| !is_given_up(it))
     }
 
     fn has_choice(&self) -> bool {

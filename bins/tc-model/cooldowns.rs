@@ -36,11 +36,11 @@ impl Cooldowns {
             let message = format!("{} was written by a newer TinyClaw", path.display());
             return Err(Failure::new(Class::Config, message));
         }
-        let mut after = Self { v: VERSION, ..before.clone() };
-        after.until.retain(|_, until| *until > now());
-        let result = change(&mut after);
-        if after != before {
-            let bytes = serde_json::to_vec(&after).or_fail(Class::Storage, path.display())?;
+        let mut latest = Self { v: VERSION, ..before.clone() };
+        latest.until.retain(|_, until| *until > after(Duration::ZERO));
+        let result = change(&mut latest);
+        if latest != before {
+            let bytes = serde_json::to_vec(&latest).or_fail(Class::Storage, path.display())?;
             let written =
                 file.write_all_at(&bytes, 0).and_then(|()| file.set_len(bytes.len() as u64));
             written.or_fail(Class::Storage, path.display())?;
@@ -48,12 +48,13 @@ impl Cooldowns {
         Ok(result)
     }
 
-    pub fn is_resting(&self, name: &str) -> bool {
-        self.until.contains_key(name)
+    /// When its rest ends, if it is resting.
+    pub fn until(&self, name: &str) -> Option<i64> {
+        self.until.get(name).copied()
     }
 
     pub fn rest(&mut self, name: &str, time: Duration) {
-        self.until.insert(name.into(), now() + time.min(LONGEST).as_millis() as i64);
+        self.until.insert(name.into(), after(time));
     }
 
     pub fn wake(&mut self, name: &str) {
@@ -67,6 +68,7 @@ impl Cooldowns {
     }
 }
 
-fn now() -> i64 {
-    Timestamp::now().as_millisecond()
+/// The end of a rest that starts now.
+pub fn after(time: Duration) -> i64 {
+    Timestamp::now().as_millisecond() + time.min(LONGEST).as_millis() as i64
 }

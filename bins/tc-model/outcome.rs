@@ -123,6 +123,9 @@ fn check_loop(
 fn check_schema(reply: &mut Reply, conversation: &Conversation) -> Result<Option<String>> {
     let Some(schema) = conversation.schema() else { return Ok(None) };
     let text = reply.text();
+    if conversation.turn.quiet_ok && text.trim() == tc_events::answer::NOTHING_TO_REPORT {
+        return Ok(None);
+    }
     match schema::check(schema, &text)? {
         Ok(json) if json == text => Ok(None),
         Ok(json) => {

@@ -48,6 +48,15 @@ fn structured_output_is_used_where_there_is_one_and_dropped_where_it_is_refused(
 }
 
 #[test]
+fn nothing_to_report_need_not_meet_the_schema() {
+    let home = home();
+    with_schema(&home, true);
+    let provider = home.serve([say("NOTHING_TO_REPORT")]);
+    assert_eq!(home.claw(&["--bare", "--quiet-ok", "--schema", "s.json", "count"]).ok().stdout, "");
+    assert_eq!(provider.last().body["response_format"], Value::Null);
+}
+
+#[test]
 fn a_schema_that_is_wrong_costs_no_request() {
     let home = home();
     let provider = home.serve([say("{}")]);

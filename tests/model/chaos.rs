@@ -115,7 +115,7 @@ fn a_thousand_turns_end_rightly_with_no_rejected_request_and_no_call_run_twice()
         if turn % TURNS_A_SESSION == 0 {
             let [first, second] =
                 [session, session + 1].map(|at| format!("{}/m", APIS[at % 3].setting()));
-            let (fallbacks, keys) = if session % 2 == 0 {
+            let (fallbacks, keys) = if session.is_multiple_of(2) {
                 (vec![second], vec!["key-a", "key-b"])
             } else {
                 (vec![], vec!["key-a"])

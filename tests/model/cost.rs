@@ -157,6 +157,7 @@ fn a_new_day_has_a_new_budget_and_the_month_does_not() {
 fn a_cap_needs_a_price_and_a_ledger_that_it_understands() {
     let home = home();
     let provider = home.serve([say("ok")]);
+    home.configure(json!({"agent": {"fallbacks": ["mock/small"]}}));
     assert_has(
         &home.claw(&["-m", "mock/unlisted", "--max-cost", "1", "hi"]).exits(2).stderr,
         "no known price",

@@ -144,6 +144,19 @@ fn when_everything_rests_it_is_tried_all_the_same() {
 }
 
 #[test]
+fn a_key_that_was_refused_is_not_tried_for_a_fallback_nor_before_a_short_pause() {
+    let home = home();
+    let provider = home.serve([fail(402, "billing_error", "pay")]);
+    home.claw(&["--set", "agent.fallbacks=['mock/small']", "hi"]).exits(77);
+    assert_eq!(provider.count(), 1);
+
+    provider.play([rate_limit("0"), say("ok")]);
+    set_provider(&home, json!({"apiKeys": [KEY, "funded"]}));
+    ask(&home).ok();
+    assert_eq!(keys_used(&provider)[1..], ["funded", "funded"]);
+}
+
+#[test]
 fn a_rate_limit_benches_one_model_for_all_processes() {
     let home = home();
     let provider =

@@ -79,11 +79,7 @@ fn thinking_is_mapped_to_each_models_own_setting() {
             "high",
             json!({"thinking": {"type": "enabled"}, "reasoning_effort": null}),
         ),
-        (
-            "openrouter/a/b",
-            "4000",
-            json!({"reasoning": {"max_tokens": 4000}, "cache_control": {"type": "ephemeral"}}),
-        ),
+        ("openrouter/a/b", "4000", json!({"reasoning": {"max_tokens": 4000}})),
         (
             "groq/openai/gpt-oss-120b",
             "max",
@@ -156,6 +152,35 @@ fn each_request_extends_the_last_byte_for_byte_and_is_rebuilt_anywhere() {
             "hash differs",
         );
         assert_has(&print(&transcript, "5").exits(2).stderr, "has 4");
+    }
+}
+
+#[test]
+fn the_cache_is_asked_for_unless_the_question_is_alone() {
+    for (name, model) in [("anthropic", "sonnet"), ("openrouter", "openrouter")] {
+        let home = home();
+        let provider = built_in(&home, name, [say("ok")]);
+        for args in [&["--bare", "-s", "s"][..], &["--bare", "-s", "s"], &[]] {
+            home.claw(&[args, &["-m", model, "hi"]].concat()).ok();
+        }
+        let asks: Vec<_> =
+            provider.requests().iter().map(|it| it.body["cache_control"].is_object()).collect();
+        assert_eq!(asks, [false, true, true]);
+    }
+}
+
+#[test]
+fn a_message_has_its_time_in_the_users_zone() {
+    for (zone, is_setting) in [("Asia/Kolkata", true), ("Asia/Kolkata", false), ("XYZ-5:30", false)]
+    {
+        let mut home = home();
+        let provider = home.serve([say("ok")]);
+        match is_setting {
+            true => home.configure(json!({"agent": {"timezone": zone}})),
+            false => home.set_env("TZ", zone),
+        }
+        home.pipe(r#"{"type":"user","text":"hi","ts":"2026-01-01T20:00:00Z"}"#, &["tc-model"]).ok();
+        assert_has(&provider.last().said()[0], "[Fri 2026-01-02 01:30 ");
     }
 }
 

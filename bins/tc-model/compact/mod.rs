@@ -18,7 +18,7 @@ const OLD_RESULT_BYTES: usize = 1000;
 /// The least that is left of a new one.
 const LEAST_RESULT_BYTES: usize = 200;
 /// The bounds of a summary's length.
-const SUMMARY_TOKENS: (u64, u64) = (32, 4096);
+const SUMMARY_TOKENS: (u64, u64) = (512, 4096);
 
 impl Step<'_> {
     /// Shortens the conversation if it is time to. Gives a failure if it can never fit `target`.
@@ -84,7 +84,8 @@ impl Step<'_> {
         }
         let through = self.cut(self.conversation.asked(), room / 2, 1);
         if let Some(through) = through {
-            self.summarise(through, summary_tokens(room))?;
+            let tokens = self.summary_tokens(target, room);
+            self.summarise(through, tokens)?;
             self.measure(target)?;
         }
         recent.from = 0;
@@ -103,7 +104,8 @@ impl Step<'_> {
         // Whoever asks wants something summarised, however short the conversation is.
         let through = self.cut(messages, room / 2, 0).or_else(|| self.cut(messages, 0, 0));
         let nothing = || Failure::new(Class::Usage, "there is nothing to compact");
-        self.summarise(through.ok_or_else(nothing)?, summary_tokens(room))
+        let tokens = self.summary_tokens(&target, room);
+        self.summarise(through.ok_or_else(nothing)?, tokens)
     }
 
     /// The `seq` up to which to summarise, to keep at least `least` messages and, beyond those,
@@ -148,8 +150,11 @@ impl Step<'_> {
         self.body.update(self.conversation, &self.asker.shape(target)?);
         Ok(self.body.size().likely)
     }
-}
 
-fn summary_tokens(room: u64) -> u64 {
-    (room / 6).clamp(SUMMARY_TOKENS.0, SUMMARY_TOKENS.1)
+    /// A low threshold does not make a summary useless; only a small window does.
+    fn summary_tokens(&mut self, target: &Target, room: u64) -> u64 {
+        let window = self.asker.model(target).context_window.map_or(u64::MAX, u64::from);
+        let (least, most) = SUMMARY_TOKENS;
+        (room / 6).clamp(least.min(window / 8), most).max(1)
+    }
 }

@@ -198,7 +198,8 @@ impl Conversation {
             let said = Said::Note("The start of this conversation is lost.".into());
             self.messages.push(Message::Prompt(vec![Part { seq: 0, said }]));
         }
-        response.prompt_tokens = if usage.estimated { 0 } else { usage.prompt() };
+        response.prompt_tokens =
+            if usage.estimated { 0 } else { usage.prompt().min(u32::MAX.into()) };
         response.model = usage.model;
         self.mark_edited(self.messages.len());
         self.messages.push(Message::Response(response));

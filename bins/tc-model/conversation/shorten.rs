@@ -42,7 +42,7 @@ impl Conversation {
     /// The events that an earlier turn failed on, once the user has gone on to a new one.
     pub fn left_behind(&self) -> Option<RangeInclusive<u64>> {
         let rejected = self.rejected.filter(|seq| *seq < self.last_words.0)?;
-        Some(self.accepted + 1..=rejected)
+        Some(self.accepted.saturating_add(1)..=rejected)
     }
 
     /// Whether any message holds a provider's own fields.

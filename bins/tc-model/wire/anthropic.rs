@@ -11,8 +11,8 @@ use tc_config::{
 use tc_events::{Class, Stop, ToolSpec};
 
 use super::{
-    Format, Item, Replay, cache_mark, close_list, list_of, open_list, parameters, parse, text_of,
-    with_opaque, without_nulls,
+    Format, Item, Replay, cache_mark, close_list, list_of, may_go_on, open_list, parameters, parse,
+    text_of, with_opaque, without_nulls,
 };
 use crate::{
     content::Content,
@@ -116,7 +116,7 @@ impl Format for Anthropic {
         close_list(json!({
             "model": params.id, "max_tokens": params.max_tokens, "stream": true,
             "thinking": thinking, "output_config": output,
-            "cache_control": params.summary.is_none().then(cache_mark),
+            "cache_control": may_go_on(conversation).then(cache_mark),
         }))
     }
 

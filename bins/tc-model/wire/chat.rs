@@ -9,8 +9,8 @@ use tc_config::{
 use tc_events::{Class, Stop, ToolSpec};
 
 use super::{
-    Format, Item, Replay, cache_key, cache_mark, close_list, list_of, open_list, openai_usage,
-    parameters, parse, text_of, with_opaque, without_nulls,
+    Format, Item, Replay, cache_key, cache_mark, close_list, list_of, may_go_on, open_list,
+    openai_usage, parameters, parse, text_of, with_opaque, without_nulls,
 };
 use crate::{
     content::{Content, File},
@@ -92,7 +92,7 @@ impl Format for Chat {
             "model": params.id, cap: params.max_tokens, "stream": true,
             "stream_options": (!quirks.no_stream_options).then(|| json!({"include_usage": true})),
             "response_format": format,
-            "cache_control": (quirks.cache_control && params.summary.is_none()).then(cache_mark),
+            "cache_control": (quirks.cache_control && may_go_on(conversation)).then(cache_mark),
             "prompt_cache_key": cache_key(conversation, params),
         });
         close_list(with_opaque(fields, &thinking(params)))

@@ -175,6 +175,11 @@ fn with_opaque(mut item: Value, opaque: &Value) -> Value {
     item
 }
 
+/// Writing to the cache costs more, which is wasted on a lone question with no tools.
+fn may_go_on(conversation: &Conversation) -> bool {
+    !conversation.tools.is_empty() || conversation.asked().len() > 1
+}
+
 fn cache_mark() -> Value {
     json!({"type": "ephemeral"})
 }

@@ -144,7 +144,7 @@ impl Known {
         let base = self.provider.base_url.as_ref().filter(|_| self.provider.api != Api::Events);
         let base =
             base.ok_or("it needs a baseUrl or a command").or_fail(Class::Config, &setting)?;
-        Ok(endpoint(parse_url(&secrets::expand(base)?, &format!("{setting}.baseUrl"))?, path))
+        Ok(endpoint(parse_url(&secrets::expand(base)?, format_args!("{setting}.baseUrl"))?, path))
     }
 }
 
@@ -192,7 +192,7 @@ fn endpoint(mut url: Url, last: &str) -> Url {
 }
 
 /// An `http` or `https` URL from the settings. `what` names the setting.
-pub fn parse_url(text: &str, what: &str) -> Result<Url> {
+pub fn parse_url(text: &str, what: impl std::fmt::Display) -> Result<Url> {
     let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or("expected a URL that starts with http:// or https://").or_fail(Class::Config, what)
 }

@@ -26,6 +26,7 @@ use ureq::{
 use url::Url;
 
 pub use finish::finish;
+pub use tc_config::models::parse_url;
 
 /// Keeps connections open between requests. Making one costs nothing.
 pub struct Client {
@@ -85,12 +86,6 @@ pub fn config(
         .timeout_connect(Some(connect))
         .timeout_per_read(Some(silence))
         .timeout_per_write(Some(silence)))
-}
-
-/// An `http` or `https` URL from the settings. `what` names the setting.
-pub fn parse_url(text: &str, what: impl std::fmt::Display) -> Result<Url> {
-    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or("expected a URL that starts with http:// or https://").or_fail(Class::Config, what)
 }
 
 /// `url` without the parts that may hold credentials, to be shown or stored.
