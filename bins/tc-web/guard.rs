@@ -58,11 +58,12 @@ pub fn agent(url: &Url, web: &Web) -> Result<Agent> {
         let pinned = Pinned(addresses(url, web)?);
         return Ok(Agent::with_parts(config, DefaultConnector::default(), pinned));
     }
-    // A proxy resolves the name itself, so our own answer is all that can be judged.
-    if !web.admits(url) {
-        addresses(url, web)?;
-    }
-    Ok(config.new_agent())
+    check_for_proxy(url, web).map(|()| config.new_agent())
+}
+
+/// A proxy resolves the name itself, so our own answer is all that can be judged.
+pub fn check_for_proxy(url: &Url, web: &Web) -> Result<()> {
+    if web.admits(url) { Ok(()) } else { addresses(url, web).map(drop) }
 }
 
 #[derive(Debug)]

@@ -1,6 +1,12 @@
 //! The `browser` tool, in real Chromium.
 
-use std::{fs, io::ErrorKind, net::UdpSocket, sync::mpsc};
+use std::{
+    collections::BTreeSet,
+    fs,
+    io::{BufReader, ErrorKind, Write},
+    net::UdpSocket,
+    sync::mpsc,
+};
 
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
@@ -196,4 +202,28 @@ fn it_is_offered_once_enabled_and_a_browser_that_cannot_start_is_named() {
         home.configure(json!({"browser": {"executablePath": path}}));
         assert_has(&results(&home, "browser", [open(&server.url)])[0], cause);
     }
+}
+
+#[test]
+fn the_users_proxy_carries_the_page_and_nothing_of_the_browsers_own() {
+    let (sender, asked) = mpsc::channel();
+    let proxy = Server::raw(move |mut stream| {
+        let request = HttpRequest::read_from(&mut BufReader::new(&stream)).unwrap();
+        sender.send(request.path).unwrap();
+        assert_eq!(request.headers["proxy-authorization"], "Basic bWU6cHc=");
+        if request.method == "CONNECT" {
+            stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            converse(stream, shop);
+        } else {
+            html("relayed").write_to(&mut stream).unwrap();
+        }
+    });
+    let mut home = Home::new();
+    home.set_env("all_proxy", format!("http://me:pw@127.0.0.1:{}", proxy.port));
+    // With every host admitted, all that would be dialled comes to the proxy, unresolved.
+    home.configure(json!({"web": {"privateHosts": ["*"]}}));
+    let url = "http://shop.test:8080/";
+    assert_has(&results(&home, "browser", [open(url)])[0], "7 in stock");
+    assert_eq!(BTreeSet::from_iter(asked.try_iter()), ["shop.test:8080".into()].into());
+    assert_eq!(home.run(&["tc-web", "fetch", url]).ok().stdout, "relayed\n");
 }

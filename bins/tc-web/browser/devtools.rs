@@ -46,7 +46,7 @@ impl Devtools {
         let (sender, messages) = mpsc::sync_channel(BACKLOG);
         thread::spawn(move || {
             let mut from = BufReader::new(from);
-            std::iter::from_fn(|| read(&mut from)).try_for_each(|message| sender.send(message))
+            std::iter::from_fn(|| read(&mut from)).all(|message| sender.send(message).is_ok())
         });
         Ok(Self { process, pipe, messages, last_id: 0 })
     }

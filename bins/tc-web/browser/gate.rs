@@ -12,6 +12,7 @@ use tc_config::{rule::Rule, settings::web::Web};
 use tc_events::{Class, OrFail, Result};
 use url::Url;
 
+use super::tunnel;
 use crate::{exchange, guard};
 
 const VERSION: u8 = 5;
@@ -76,16 +77,24 @@ impl Keeper {
     }
 
     fn dial(&self, host: &str, port: u16) -> Result<TcpStream> {
-        let host = if host.contains(':') { format!("[{host}]") } else { host.into() };
-        let url = Url::parse(&format!("http://{host}:{port}/")).or_fail(Class::Input, "a host")?;
+        let target =
+            if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
+        // The scheme is not told, and only chooses between the proxy variables.
+        let scheme = if port == 80 { "http" } else { "https" };
+        let url = Url::parse(&format!("{scheme}://{target}/")).or_fail(Class::Input, "a host")?;
         guard::check_rules(&url, &self.deny, &["browser", "web_fetch"])?;
+        if let Some(proxy) = exchange::config(&url, &self.web)?.proxy() {
+            guard::check_for_proxy(&url, &self.web)?;
+            let opened = tunnel::open(proxy, &target, exchange::timeout(&self.web));
+            return opened.or_fail(Class::Timeout, &target);
+        }
         let addresses = guard::addresses(&url, &self.web)?;
         let patience = exchange::timeout(&self.web) / (addresses.len() as u32 + 1);
         let mut dialled = Err(io::ErrorKind::HostUnreachable.into());
         for address in &addresses {
             dialled = dialled.or_else(|_| TcpStream::connect_timeout(address, patience));
         }
-        dialled.or_fail(Class::Timeout, format_args!("{host}:{port}"))
+        dialled.or_fail(Class::Timeout, target)
     }
 }
 

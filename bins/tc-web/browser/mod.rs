@@ -5,6 +5,7 @@ mod gate;
 mod outline;
 mod process;
 mod tab;
+mod tunnel;
 
 use std::time::Instant;
 
