@@ -34,6 +34,9 @@ pub struct Args {
     /// Send this image, voice note or document after the text
     #[arg(short, long, value_name = "FILE")]
     attach: Vec<PathBuf>,
+    /// Do not read stdin
+    #[arg(short, long)]
+    no_stdin: bool,
     /// How long to wait out a rate limit or an outage
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = options::seconds)]
     timeout: Duration,
@@ -57,7 +60,7 @@ pub fn run(args: Args) -> Result<u8> {
         .or_fail(Class::Usage, &args.to)?;
     let outbox = crate::outbox(channel, Settings::here()?)?;
     let to = Some(Address { peer: peer.trim().into(), thread: args.thread, ..Address::default() });
-    let text = input::piped(None)?.unwrap_or_default();
+    let text = if args.no_stdin { None } else { input::piped(None)? }.unwrap_or_default();
     if text.len() > MAX_TEXT_BYTES {
         let message = "the text is over the limit of 1 MiB; send it as a file, with --attach";
         return Err(Failure::new(Class::Input, message));

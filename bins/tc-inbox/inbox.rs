@@ -5,16 +5,19 @@
 use std::{
     collections::HashMap,
     io,
+    os::fd::AsFd,
     sync::mpsc::{self, Sender},
     thread,
     time::{Duration, Instant},
 };
 
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use serde::Deserialize;
 use tc_chats::{Store, now};
 use tc_config::Settings;
 use tc_events::{
-    Address, Class, Event, Inbound, Kind, OrFail, Outbound, Output, RawLine, Reader, Result, text,
+    Address, Class, Event, Inbound, Kind, OrFail, Outbound, Output, RawLine, Reader, Result, exit,
+    text,
 };
 
 use crate::{
@@ -86,6 +89,9 @@ impl Inbox {
             }
             let is_busy = inbox.pass()?;
             inbox.out.flush()?;
+            if mode == Mode::Turns && is_unread() {
+                return Ok(exit::CLOSED);
+            }
             if inbox.is_closing && (!is_busy || mode != Mode::Turns) {
                 return Ok(0);
             }
@@ -235,6 +241,12 @@ impl Inbox {
         self.live
             .insert(job.session().into(), Live { job, follow: Follow::default(), is_fetching });
     }
+}
+
+/// Whether the next stage has gone, so that its turn will never end.
+fn is_unread() -> bool {
+    let stdout = io::stdout();
+    poll(&mut [PollFd::new(stdout.as_fd(), PollFlags::empty())], PollTimeout::ZERO) == Ok(1)
 }
 
 fn read(news: &Sender<News>) -> Result<()> {

@@ -169,6 +169,20 @@ fn a_slow_answer_grows_in_one_message() {
 }
 
 #[test]
+fn without_streaming_a_slow_answer_comes_whole() {
+    let (bot, gate) = (Bot::new([say("unused")]), Gate::default());
+    bot.set(json!({"streaming": false}));
+    let _model = stalling_model(&bot, "First this, final", &gate);
+    let _gateway = bot.serve();
+    bot.chat.say(OWNER, "go");
+    wait_for("typing", || !bot.chat.calls("sendChatAction").is_empty());
+    // Long enough for a draft, if there were to be one.
+    thread::sleep(Duration::from_secs(2));
+    gate.open();
+    assert_eq!(bot.chat.hears(OWNER, "First")["text"], "First this, finally the end.");
+}
+
+#[test]
 fn hooks_see_connections_and_every_reply_before_the_chat_does() {
     let (bot, gate) = (Bot::new([say("unused")]), Gate::default());
     let _model = stalling_model(&bot, "The password is swordfish, real", &gate);

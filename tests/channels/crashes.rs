@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeSet, fs, thread, time::Duration};
 
-use nix::sys::signal::Signal;
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use regex::Regex;
 use serde_json::json;
 
@@ -66,6 +69,43 @@ fn a_shutdown_waits_for_the_turn_and_its_reply() {
 }
 
 #[test]
+fn a_guests_turn_goes_on_as_a_guests() {
+    let bot = Bot::new([Gate::default().before(say("never")), say("for the guest")]);
+    let gateway = bot.serve();
+    bot.pair(GUEST);
+    bot.chat.say(GUEST, "hello");
+    wait_for("the turn", || bot.model.count() == 1);
+    drop(gateway);
+
+    let _gateway = bot.serve();
+    wait_for("an answer", || bot.chat.texts(GUEST).len() == 3);
+    assert_eq!(bot.chat.texts(GUEST)[2], "for the guest");
+    assert_eq!(bot.model.last().tools(), bot.model.requests()[0].tools());
+}
+
+/// A process, then all that descend from it.
+fn family(ancestor: Pid) -> Vec<Pid> {
+    let with_parent = |entry: fs::DirEntry| {
+        let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
+        let ids = [stat.split(' ').next()?, stat.rsplit_once(") ")?.1.split(' ').nth(1)?];
+        Some(ids.map(|id| Pid::from_raw(id.parse().unwrap())))
+    };
+    let all: Vec<_> = fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|it| it.file_name().to_string_lossy().parse::<u32>().is_ok())
+        .filter_map(with_parent)
+        .collect();
+    let (mut family, mut next) = (vec![ancestor], 0);
+    while let Some(&member) = family.get(next) {
+        family.extend(all.iter().filter(|[_, parent]| *parent == member).map(|[pid, _]| *pid));
+        next += 1;
+    }
+    family
+}
+
+#[test]
 fn a_thousand_messages_from_fifty_chats_outlast_twenty_kills() {
     const KILLS: usize = 20;
     let tag = Regex::new(r"m\d{4}").unwrap();
@@ -91,7 +131,10 @@ fn a_thousand_messages_from_fifty_chats_outlast_twenty_kills() {
         let deeds = random.usize(1..30);
         wait_for("some work", || bot.chat.state().calls.len() >= calls + deeds);
         thread::sleep(Duration::from_millis(random.u64(..30)));
-        drop(gateway);
+        // Every other time as a power cut would, so that none of its programs can tidy up.
+        if life % 2 == 1 {
+            family(gateway.pid()).into_iter().for_each(|pid| _ = kill(pid, Signal::SIGKILL));
+        }
     }
     let _gateway = bot.serve();
     let answered =

@@ -89,6 +89,14 @@ fn each_dialect_has_its_own_markup() {
 }
 
 #[test]
+fn what_the_parser_would_drop_is_kept() {
+    let markdown = "See [1].\n\n|op|use|\n|-|-|\n|or|a || b|\n\n[1]: https://a.example\n[2]: https://b.example";
+    let expected =
+        "See 1 (https://a.example).\n\nop        | use\nor|a || b\n\n[2]: https://b.example";
+    assert_eq!(pieces(&home(), "plain", markdown), [expected]);
+}
+
+#[test]
 fn nothing_pings_everyone() {
     let (home, tags) = (home(), "@everyone @here <!channel> <@U1> <qqbot-at-everyone />");
     let markdown = format!("{tags} `{tags}` @every&#111;ne &lt;!channel>\n\n```\n```` {tags}");

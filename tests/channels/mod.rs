@@ -1,7 +1,7 @@
 //! Chat channels, through Telegram and a custom channel: what is done once for all platforms.
 
 mod bot;
-//mod client;
+mod client;
 mod conversation;
 mod crashes;
 mod groups;

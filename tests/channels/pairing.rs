@@ -87,3 +87,18 @@ fn a_change_of_settings_reaches_a_running_channel() {
     bot.chat.hears(7, "welcome");
     assert_eq!((bot.chat.texts(OWNER).len(), bot.model.count()), (0, 1));
 }
+
+#[test]
+fn the_settings_can_grant_a_guest_tools_commands_and_approvals() {
+    let bot = Bot::new([call("write_file", json!({"path": "a", "content": "x"})), say("written")]);
+    let guests = json!({"directives": true, "approvals": true});
+    bot.home.configure(json!({"security": {"guestTools": ["write_file"]}, "guests": guests}));
+    let _gateway = bot.serve();
+    bot.pair(GUEST);
+    for (text, answer) in [("/new", "new session"), ("write", "/approve"), ("/approve", "written")]
+    {
+        bot.chat.say(GUEST, text);
+        bot.chat.hears(GUEST, answer);
+    }
+    assert_eq!(bot.home.read("a"), "x");
+}

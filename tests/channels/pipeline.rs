@@ -45,6 +45,12 @@ fn the_cli_channel_ends_with_its_input() {
 }
 
 #[test]
+fn a_pipeline_ends_when_its_driver_is_gone() {
+    let script = "tc-channel cli | tc-inbox cli | grep -m1 inbound; exit ${PIPESTATUS[1]}";
+    Home::new().pipe("hello", &["bash", "-c", script]).exits(141);
+}
+
+#[test]
 fn without_the_inbox_nobody_is_an_owner() {
     let printed = Home::new().pipe("hello", &["tc-channel", "cli"]).ok();
     assert_eq!(printed.of_type("inbound")[0]["origin"]["guest"], true);

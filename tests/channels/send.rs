@@ -37,8 +37,9 @@ fn files_go_as_what_they_are() {
         [("a.png", b"\x89PNG\r\n--"), ("b.ogg", b"OggS"), ("c \"1\".csv", b"x,y")];
     for (name, bytes) in files {
         bot.home.put(name, bytes);
-        bot.home.claw(&["send", "telegram:1", "-a", name]).ok();
+        send(&bot, "not read", &["telegram:1", "-na", name]).ok();
     }
+    assert_eq!(bot.chat.texts(1).len(), 0);
     assert_eq!(bot.chat.calls("sendPhoto"), [json!({"chat_id": 1, "photo": ["a.png", 8]})]);
     assert_eq!(bot.chat.calls("sendVoice")[0]["voice"], json!(["b.ogg", 4]));
     assert_eq!(bot.chat.calls("sendDocument")[0]["document"], json!(["c _1_.csv", 3]));

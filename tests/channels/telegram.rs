@@ -139,3 +139,19 @@ fn refused_markup_goes_as_plain_text_and_a_moved_group_is_followed() {
     bot.home.pipe("**a < b**", &["tinyclaw", "send", "telegram:-5"]).ok();
     assert_eq!(field(&bot.chat.messages(GROUP), "html"), ["a < b"]);
 }
+
+#[test]
+fn a_voice_note_is_transcribed_if_that_is_set_up() {
+    let bot = Bot::new([say("deaf"), say("heard")]);
+    bot.chat.state().files.insert("v".into(), b"OggS\0\x02 sounds".into());
+    let speak = |answer| {
+        let _gateway = bot.serve();
+        bot.chat.post(OWNER, json!({"voice": {"file_id": "v"}}));
+        bot.chat.hears(OWNER, answer);
+        bot.model.last().raw
+    };
+    assert_has(&speak("deaf"), "speech.transcription");
+    let command = [bot.home.script("../listen", "echo water the quinces")];
+    bot.home.configure(json!({"speech": {"transcription": {"command": command}}}));
+    assert_has(&speak("heard"), "water the quinces");
+}

@@ -1,6 +1,6 @@
 //! Markdown as plain text with styled runs, which can be cut anywhere.
 
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd};
 use unicode_width::UnicodeWidthStr;
@@ -50,7 +50,21 @@ impl Document {
         let mut builder = Builder { labels, ..Builder::default() };
         let markdown = markdown.replace("\r\n", "\n");
         let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
-        Parser::new_ext(&markdown, options).for_each(|event| builder.see(event));
+        let mut events = Parser::new_ext(&markdown, options).into_offset_iter();
+        for (event, source) in events.by_ref() {
+            if event == Event::End(TagEnd::TableRow) {
+                builder.keep_long_row(&markdown[source]);
+            }
+            builder.see(event);
+        }
+        // The parser passes over a list of sources that no link refers to.
+        let mut unused: Vec<_> = events.reference_definitions().iter().map(|it| it.1).collect();
+        unused.retain(|it| !builder.linked.contains(&*it.dest));
+        unused.sort_by_key(|it| it.span.start);
+        for definition in unused {
+            builder.gap = builder.gap.max(1);
+            builder.write(markdown[definition.span.clone()].trim());
+        }
         builder.document
     }
 
@@ -82,6 +96,8 @@ struct Builder {
     /// The rows of a table, or the one cell of a block of code.
     cells: Option<Vec<Vec<String>>>,
     language: String,
+    /// The addresses of the links so far.
+    linked: HashSet<String>,
 }
 
 impl Builder {
@@ -90,6 +106,8 @@ impl Builder {
             Event::Start(tag) => self.start(tag),
             Event::End(tag) => self.end(tag),
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => self.write(&text),
+            // Most dialects have no way to put a backtick between backticks.
+            Event::Code(code) if code.contains('`') => self.write(&code),
             Event::Code(code) => {
                 self.marks.push(Mark::Code);
                 self.write(&code);
@@ -141,6 +159,7 @@ impl Builder {
                 let is_inner = self.marks.iter().any(|mark| matches!(mark, Mark::Link(_)));
                 let fits = url.len() <= MAX_LINK_BYTES && self.cells.is_none() && !is_inner;
                 mark = (self.labels && is_web && fits).then(|| Mark::Link(url.to_string()));
+                self.linked.insert(url.to_string());
                 address = Some((self.document.text.len(), url.into_string()));
             }
             _ => {}
@@ -179,6 +198,16 @@ impl Builder {
             }
             TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::BlockQuote(_) => self.part(2),
             _ => {}
+        }
+    }
+
+    /// The parser drops the cells that a row has beyond its header's, so such a row stays as typed.
+    fn keep_long_row(&mut self, source: &str) {
+        let inner = source.trim().trim_matches('|');
+        if let Some(row) = self.cells.as_mut().and_then(|rows| rows.last_mut())
+            && inner.matches('|').count() - inner.matches("\\|").count() >= row.len()
+        {
+            *row = vec![inner.trim().into()];
         }
     }
 
