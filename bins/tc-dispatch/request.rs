@@ -88,9 +88,11 @@ impl Request {
     }
 }
 
-/// Whether a person is talking with the assistant, and not running a job.
+/// Whether a person is talking with the assistant, and not running a job. The gateway names a
+/// sender for its web chat, and none for a call to its API.
 pub fn is_conversation(origin: &Origin) -> bool {
     matches!(origin.via, Via::Repl | Via::Chat)
+        || origin.via == Via::Gateway && origin.sender.is_some()
 }
 
 /// The failure of a wrong option or argument.

@@ -79,9 +79,10 @@ fn the_persona_is_for_conversations_and_its_private_part_for_the_owner_alone() {
         let system = sent(&home, origin, "hi").system();
         ["pirate", "Leeds"].map(|word| system.contains(word))
     };
-    assert_eq!([via("repl"), owner()].map(has), [[true, true]; 2]);
+    let web_chat = json!({"via": "gateway", "sender": "web"});
+    assert_eq!([via("repl"), owner(), web_chat].map(has), [[true, true]; 3]);
     assert_eq!([group(), guest("7")].map(has), [[true, false]; 2]);
-    assert_eq!(["script", "terminal", "cron", "task"].map(via).map(has), [[false, false]; 4]);
+    assert_eq!(["script", "terminal", "cron", "gateway"].map(via).map(has), [[false, false]; 4]);
     home.configure(json!({"prompt": {"persona": "always"}}));
     assert_eq!(has(via("script")), [true, true]);
     home.configure(json!({"prompt": {"persona": "never"}}));

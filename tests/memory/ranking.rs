@@ -119,3 +119,16 @@ fn an_old_rare_match_beats_a_crowd_even_in_a_huge_query() {
     let huge: Vec<String> = (0..5000).map(|n| format!("w{n}")).collect();
     assert_eq!(found(&home, &huge.join(" ")).len(), 10);
 }
+
+#[test]
+fn a_word_finds_its_kin_after_itself_and_a_compound_either_way() {
+    let home = Home::new();
+    let texts =
+        ["we paint on Sunday", "the painter is ill", "see the logfile", "a road trip", "my config"];
+    add_texts(&home, &texts);
+    assert_eq!(found(&home, "paint"), texts[..2]);
+    assert_eq!(found(&home, "painter"), [texts[1], texts[0]]);
+    for (query, text) in ["log files", "roadtrips", "configuration"].into_iter().zip(&texts[2..]) {
+        assert_eq!(found(&home, query), [*text]);
+    }
+}

@@ -20,8 +20,12 @@ pub const MOST_TERMS: usize = 32;
 /// The weight left to a word that names the author or the date, and to half a Chinese word.
 const MINOR: f32 = 0.25;
 
-/// An unknown word of this many bytes is taken for the start of a longer one.
+/// The weight left to a word's kin, where some memory has the word itself.
+const KIN: f32 = 0.35;
+
+/// The fewest bytes that words must share to be kin, and the fewest in half a compound.
 const SHORTEST_START: usize = 4;
+const SHORTEST_PART: usize = 3;
 
 /// The score for being by the first author named; later ones get half.
 const BY_AUTHOR: f32 = 2.5;
@@ -67,6 +71,7 @@ impl Query {
                 query.authors.push(by_author);
             }
         }
+        query.add_compounds(scope, words)?;
         query.balance();
         if let Some(period) = period {
             query.dated = dated(scope, &period)?;
@@ -86,19 +91,55 @@ impl Query {
 
     fn add_term(&mut self, scope: &Scope, word: &str, share: f32) -> Sql<()> {
         let stem = words::stem(word);
-        if self.terms.iter().any(|term| term.stem == stem) {
+        if self.has(&stem) {
             return Ok(());
         }
-        let mut places = scope.places(Key::Word(&stem))?;
-        if places.is_empty() && stem.len() >= SHORTEST_START && !word.ends_with(char::is_numeric) {
-            places = scope.places(Key::WordStart(&stem))?;
+        let places = scope.places(Key::Word(&stem))?;
+        let mut kin = kin(scope, &stem)?;
+        kin.retain(|place| places.binary_search(place).is_err());
+        let (own, all) = (places.len(), places.len() + kin.len());
+        let share_of_kin = if places.is_empty() { share } else { share * KIN };
+        self.push(scope, &stem, share_of_kin, all, kin);
+        self.push(scope, &stem, share, own, places);
+        Ok(())
+    }
+
+    /// "log file" finds "logfile", and an unknown "logfile" finds "log file".
+    fn add_compounds(&mut self, scope: &Scope, words: &[&str]) -> Sql<()> {
+        let words = &words[..words.len().min(MOST_TERMS)];
+        let is_plain = |word: &str| word.bytes().all(|c| c.is_ascii_lowercase());
+        for pair in words.windows(2).filter(|pair| !FUNCTION_WORDS.contains(pair[0])) {
+            let joined = words::stem(&pair.concat());
+            if pair.iter().all(|word| word.len() > 1 && is_plain(word)) && !self.has(&joined) {
+                let places = scope.places(Key::Word(&joined))?;
+                self.push(scope, &joined, 1.0, places.len(), places);
+            }
         }
-        if !places.is_empty() {
-            // BM25's inverse document frequency.
-            let rarity = ((scope.size as f32 + 1.0) / (places.len() as f32 + 0.5)).ln();
-            self.terms.push(Term { stem, weight: share * rarity.max(f32::EPSILON), places });
+        for word in words.iter().filter(|word| is_plain(word) && !FUNCTION_WORDS.contains(*word)) {
+            let stem = words::stem(word);
+            if scope.has(Key::Word(&stem))? {
+                continue;
+            }
+            for at in SHORTEST_PART..(word.len() + 1).saturating_sub(SHORTEST_PART) {
+                let parts = [&word[..at], &word[at..]].map(words::stem);
+                let places = scope.places_with_all(parts.iter().map(|part| Key::Word(part)))?;
+                self.push(scope, &stem, 1.0, places.len(), places);
+            }
         }
         Ok(())
+    }
+
+    fn has(&self, stem: &str) -> bool {
+        self.terms.iter().any(|term| term.stem == stem)
+    }
+
+    /// Its weight is BM25's inverse document frequency, for a word that `count` memories have.
+    fn push(&mut self, scope: &Scope, stem: &str, share: f32, count: usize, places: Vec<Place>) {
+        if !places.is_empty() {
+            let rarity = ((scope.size as f32 + 1.0) / (count as f32 + 0.5)).ln();
+            let weight = share * rarity.max(f32::EPSILON);
+            self.terms.push(Term { stem: stem.into(), weight, places });
+        }
     }
 
     /// Scales the weights, so that words count about as much against an author or a date
@@ -111,6 +152,21 @@ impl Query {
         let scale = length.powf(0.7) * USUAL_LENGTH.powf(0.3);
         self.terms.iter_mut().for_each(|term| term.weight /= scale);
     }
+}
+
+/// The memories with a word that starts with `stem`, or that `stem` starts with: no rule of
+/// suffixes joins "paint" to "painter", or "config" to "configuration".
+fn kin(scope: &Scope, stem: &str) -> Sql<Vec<Place>> {
+    if stem.len() < SHORTEST_START || stem.ends_with(char::is_numeric) {
+        return Ok(Vec::new());
+    }
+    let mut places = scope.places(Key::WordStart(stem))?;
+    for end in (SHORTEST_START..stem.len()).filter(|_| stem.is_ascii()) {
+        places.extend(scope.places(Key::Word(&stem[..end]))?);
+    }
+    places.sort_unstable();
+    places.dedup();
+    Ok(places)
 }
 
 /// The different words that tell of the subject; in "to be or not to be", all of them.
