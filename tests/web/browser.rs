@@ -5,7 +5,7 @@ use std::{
     fs,
     io::{BufReader, ErrorKind, Write},
     net::UdpSocket,
-    sync::mpsc,
+    sync::{Arc, mpsc},
 };
 
 use nix::sys::signal::Signal;
@@ -27,7 +27,7 @@ fn shop(request: HttpRequest) -> HttpResponse {
         "/stock" => html("7 in stock"),
         "/help" => html("<title>Help</title><button onclick=window.close()>Close</button>"),
         "/file" => html("x").header("content-disposition", "attachment"),
-        "/hang" => html("<button onclick='for (;;);'>Hang</button>"),
+        "/hang" => html("<button onclick='for (;;);'>Hang</button>").header("set-cookie", "a=1"),
         "/missing" => HttpResponse { status: 404, ..html("Gone") },
         path => html(&format!("You asked for {path} with {:?}", request.headers.get("cookie"))),
     }
@@ -143,12 +143,21 @@ fn the_guard_covers_all_that_a_page_loads() {
 fn a_page_that_hangs_fails_its_call_and_the_next_browser_remembers_nothing() {
     let (mut home, server) = site(shop);
     let left = watch(&mut home);
-    home.configure(json!({"web": {"timeoutSeconds": 6}}));
-    let at = |path| open(&format!("{}/{path}", server.url));
-    let [_, _, hung, after] =
-        results(&home, "browser", [at(""), at("hang"), click(6), at("again")]);
-    assert_has(&hung, "failed: the page did not answer");
-    assert_has(&after, "/again with None");
+    let home = Arc::new(home);
+    // Settings are read for each call, so only the one that hangs need be short of time.
+    let within = |seconds: u32, args: Value| {
+        let home = home.clone();
+        decide(move |_| {
+            home.configure(json!({"web": {"timeoutSeconds": seconds}}));
+            call("browser", args.clone())
+        })
+    };
+    let [hang, again] = ["hang", "again"].map(|path| open(&format!("{}/{path}", server.url)));
+    let provider =
+        home.serve([within(60, hang), within(1, click(1)), within(60, again), say("ok")]);
+    home.claw(&["--tools", "browser", "--allow", "browser", "go"]).ok();
+    assert_has(&provider.last().results()[1], "the page did not answer");
+    assert_has(&provider.last().results()[2], "/again with None");
     wait_for("the browser to be gone", || left() == (0, 0));
 }
 

@@ -1,7 +1,7 @@
 //! Starts Chromium on a scratch profile, and ends it.
 
 use std::{
-    env,
+    env, fs,
     io::{self, Read},
     os::unix::process::CommandExt,
     path::PathBuf,
@@ -15,6 +15,7 @@ use nix::{
 };
 use tc_config::{Secrets, Settings, input, paths};
 use tc_events::{Class, Failure, OrFail, Result};
+use tc_extend::child::Hold;
 use tempfile::TempDir;
 
 use crate::page::one_line;
@@ -52,7 +53,7 @@ const FLAGS: [&str; 17] = [
 
 pub struct Process {
     shell: Child,
-    _profile: TempDir,
+    profile: TempDir,
 }
 
 impl Process {
@@ -77,7 +78,7 @@ impl Process {
             let mut shell = command.spawn()?;
             let pipes = shell.stdin.take().zip(shell.stdout.take());
             let (to, from) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-            Ok((Self { shell, _profile: profile }, to, from))
+            Ok((Self { shell, profile }, to, from))
         };
         start().or_fail(Class::Unknown, format_args!("cannot start {}", program.display()))
     }
@@ -93,8 +94,11 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
+        // With the shell gone, a signal must not end us before the profile is removed.
+        let _hold = Hold::new();
         let _ = killpg(Pid::from_raw(self.shell.id() as i32), Signal::SIGKILL);
         let _ = self.shell.wait();
+        let _ = fs::remove_dir_all(&self.profile);
     }
 }
 
