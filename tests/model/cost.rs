@@ -95,6 +95,35 @@ fn each_cap_holds_across_processes_that_run_at_once() {
 }
 
 #[test]
+fn a_sub_agent_spends_from_its_parents_cap() {
+    let home = home();
+    let provider = home.serve([decide(|it| match it.said()[0].contains("delegate") {
+        true => greedy(
+            it,
+            Reply::call("task", json!({"prompt": format!("part {}", it.results().len())})),
+        ),
+        false => greedy(it, Reply::text("done")),
+    })]);
+    home.claw(&["--bare", "--tools", "task", "--max-cost", "0.08", "delegate"]).exits(3);
+    assert!(provider.requests().iter().any(|it| it.said()[0].contains("part 0")));
+    assert!(billed(&provider) <= 0.08, "{}", billed(&provider));
+}
+
+#[test]
+fn a_long_prompt_has_its_higher_price() {
+    let home = home();
+    let _provider = home.serve(
+        [100, 101].map(|input| Reply { usage: Some((input, 10)), ..Reply::text("ok") }.into()),
+    );
+    let price = json!({"input": 1e6, "output": 1e6, "longPrompt": {"above": 100, "inputTimes": 2, "outputTimes": 3}});
+    set_provider(&home, json!({"models": [{"id": "big", "price": price}]}));
+    assert_eq!(
+        [(); 2].map(|()| ask(&home).ok().of_type("usage")[0]["cost"].clone()),
+        [110.0, 232.0]
+    );
+}
+
+#[test]
 fn a_run_waits_for_reservations_that_will_be_given_back() {
     let home = home();
     let _provider =

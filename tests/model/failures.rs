@@ -73,7 +73,8 @@ fn a_web_page_is_one_short_line_and_benches_no_key() {
 #[test]
 fn a_pause_that_is_asked_for_is_kept_unless_it_is_too_long() {
     let home = home();
-    let provider = home.serve([rate_limit("0.3"), say("ok"), rate_limit("3600")]);
+    let provider = home.serve([rate_limit("0.3"), say("ok"), rate_limit("2")]);
+    home.configure(json!({"models": {"maxWaitSec": 1}}));
     ask(&home).ok();
     let requests = provider.requests();
     assert!(requests[1].at - requests[0].at >= Duration::from_millis(300));
