@@ -55,7 +55,9 @@ fn unfinished(name: &str) -> Result<(Turn, Progress)> {
 fn check_guest(request: &Request, recorded: &Turn) -> Result<()> {
     let (now, then) = (&request.inbound.origin, &recorded.origin);
     let is_their_own = then.guest && (&then.channel, &then.sender) == (&now.channel, &now.sender);
-    match !now.guest || is_their_own && request.settings.guests.approvals {
+    let Request { inbound, options, settings, .. } = request;
+    let answers = inbound.approval.is_some() || options.approve || options.deny_pending;
+    match !now.guest || is_their_own && (!answers || settings.guests.approvals) {
         true => Ok(()),
         false => Err(misuse("only an owner can approve a call or resume a turn")),
     }

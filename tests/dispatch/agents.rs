@@ -102,3 +102,24 @@ fn a_misspelt_tool_is_refused() {
         assert_has(&dispatch(&home, &[option, "bsah", "hi"]).exits(2).stderr, "bash");
     }
 }
+
+#[test]
+fn a_guest_may_resume_their_own_turn_but_approve_nothing() {
+    let home = Home::new();
+    let _provider = home.serve([fail(400, "invalid_request_error", "no")]);
+    let send = |program: &[&str], origin: Value, args: &[&str]| {
+        let inbound = json!({"type": "inbound", "text": "hi", "session": "s", "origin": origin, "args": args});
+        Opening(events(&home.pipe(ndjson(&[inbound]), program).stdout))
+    };
+    send(&["tinyclaw", "run", "--events"], guest("7"), &[]);
+    assert_eq!(
+        send(&["tc-dispatch"], guest("7"), &["--resume"]).one("turn")["origin"]["guest"],
+        true
+    );
+    for (id, args) in [("8", &["--resume"][..]), ("7", &["--resume", "--approve"])] {
+        assert_has(
+            &send(&["tc-dispatch"], guest(id), args).all("error", "message"),
+            "only an owner",
+        );
+    }
+}

@@ -23,6 +23,9 @@ const MINOR: f32 = 0.25;
 /// The weight left to a word's kin, where some memory has the word itself.
 const KIN: f32 = 0.35;
 
+/// A word that this many memories have needs no kin, and would be a slow and poor one itself.
+const COMMON: usize = 500;
+
 /// The fewest bytes that words must share to be kin, and the fewest in half a compound.
 const SHORTEST_START: usize = 4;
 const SHORTEST_PART: usize = 3;
@@ -95,7 +98,7 @@ impl Query {
             return Ok(());
         }
         let places = scope.places(Key::Word(&stem))?;
-        let mut kin = kin(scope, &stem)?;
+        let mut kin = if places.len() < COMMON { kin(scope, &stem)? } else { Vec::new() };
         kin.retain(|place| places.binary_search(place).is_err());
         let (own, all) = (places.len(), places.len() + kin.len());
         let share_of_kin = if places.is_empty() { share } else { share * KIN };
@@ -162,7 +165,10 @@ fn kin(scope: &Scope, stem: &str) -> Sql<Vec<Place>> {
     }
     let mut places = scope.places(Key::WordStart(stem))?;
     for end in (SHORTEST_START..stem.len()).filter(|_| stem.is_ascii()) {
-        places.extend(scope.places(Key::Word(&stem[..end]))?);
+        let shorter = Key::Word(&stem[..end]);
+        if !scope.has_at_least(COMMON, shorter)? {
+            places.extend(scope.places(shorter)?);
+        }
     }
     places.sort_unstable();
     places.dedup();

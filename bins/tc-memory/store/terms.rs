@@ -51,8 +51,13 @@ impl Scope<'_> {
 
     /// Whether any memory has `key`.
     pub fn has(&self, key: Key) -> Sql<bool> {
-        let sql = "SELECT rowid FROM terms WHERE terms MATCH ?";
-        self.db.prepare_cached(sql)?.exists([self.quoted(key)])
+        self.has_at_least(1, key)
+    }
+
+    /// Whether `count` memories have `key`.
+    pub fn has_at_least(&self, count: usize, key: Key) -> Sql<bool> {
+        let sql = "SELECT rowid FROM terms WHERE terms MATCH ? LIMIT 1 OFFSET ?";
+        self.db.prepare_cached(sql)?.exists((self.quoted(key), count as i64 - 1))
     }
 
     /// No key has a quote in it, so none can be taken for FTS5's syntax.
