@@ -37,7 +37,7 @@ impl Sources {
 
     pub fn hear(&mut self, user: User, origin: &Origin) {
         // A batch's prompt holds a record, and a sub-agent's was written by a model.
-        let is_piped = user.input.is_some_and(|input| !input.is_empty());
+        let is_piped = !user.attachments.is_empty() || user.input.is_some_and(|it| !it.is_empty());
         self.is_tainted |= is_piped || origin.via == Via::Batch;
         if !matches!(origin.via, Via::Batch | Via::Task) && origin.parent.is_none() {
             self.unsearched.get_mut().extend([user.text].into_iter().chain(user.expansion));

@@ -83,6 +83,9 @@ fn piped_or_fetched_text_puts_searching_and_storing_to_a_person_for_that_turn() 
     let piped = |input| json!({"type": "user", "text": "go", "input": input});
     expect(&home, &[], &[piped(""), result("read_file", "x")], &cases("allow"));
     expect(&home, &[], &[piped("x")], &cases("confirm"));
+    let file = json!({"name": "a.pdf", "media_type": "application/pdf", "blob": "0"});
+    let attached = json!({"type": "user", "text": "go", "attachments": [file]});
+    expect(&home, &[], &[attached], &cases("confirm"));
     expect(&home, &[], &[result("web_fetch", "x")], &cases("confirm"));
     expect(&home, &[], &[piped("x"), next_turn(json!({"resumed": true}))], &cases("confirm"));
     expect(&home, &[], &[piped("x"), next_turn(json!({}))], &cases("allow"));

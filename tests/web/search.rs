@@ -134,10 +134,16 @@ fn tavily_tells_a_bad_key_from_a_spent_quota() {
 }
 
 #[test]
+fn the_default_provider_is_duckduckgo() {
+    let (home, server) = (Home::new(), Server::start(duckduckgo));
+    home.configure(json!({"web": {"search": {"baseUrl": server.url}}}));
+    assert_eq!(search(&home, QUERY).ok().events()[0], hit());
+}
+
+#[test]
 fn a_command_gets_its_own_key_and_none_of_the_others() {
     let home = Home::new();
     let _provider = home.serve([say("")]);
-    assert_has(&search(&home, QUERY).exits(2).stderr, "web.search.provider");
     let body = r#"jq -c '{title: .query, url: "https://a.example/", snippet: "\(env.SEARCH_API_KEY) \(env.MOCK_KEY)"}'"#;
     let command = [home.script("search", body)];
     home.configure(json!({"web": {"search": {"command": command, "apiKey": SEARCH_KEY}}}));

@@ -17,9 +17,6 @@ pub const DEFAULT_COUNT: u8 = 8;
 const MAX_QUERY_CHARS: usize = 400;
 const MAX_SNIPPET_BYTES: usize = 600;
 
-const NO_PROVIDER: &str = "no search provider is set up: set web.search.provider to duckduckgo, \
-                           which needs no key, or to brave, searxng, tavily or command";
-
 #[derive(Serialize, Deserialize)]
 pub struct Hit {
     #[serde(default)]
@@ -36,16 +33,15 @@ pub fn search(query: &str, count: u8, settings: &Settings) -> Result<Vec<Hit>> {
         return Err(Failure::new(Class::Usage, message));
     }
     let (search, secrets) = (&settings.web.search, Secrets::gather(settings));
-    let implied = (!search.command.is_empty()).then_some(Engine::Command);
-    let ask = match search.provider.or(implied) {
-        None => return Err(Failure::new(Class::Config, NO_PROVIDER)),
-        Some(Engine::Command) => {
+    let implied = if search.command.is_empty() { Engine::DuckDuckGo } else { Engine::Command };
+    let ask = match search.provider.unwrap_or(implied) {
+        Engine::Command => {
             return Ok(tidy(command::search(&query, count, &settings.web, &secrets)?, count));
         }
-        Some(Engine::DuckDuckGo) => duckduckgo::search,
-        Some(Engine::Brave) => apis::brave,
-        Some(Engine::Searxng) => apis::searxng,
-        Some(Engine::Tavily) => apis::tavily,
+        Engine::DuckDuckGo => duckduckgo::search,
+        Engine::Brave => apis::brave,
+        Engine::Searxng => apis::searxng,
+        Engine::Tavily => apis::tavily,
     };
     Ok(tidy(exchange::in_time(&settings.web, move |web| ask(&query, count, web))?, count))
 }

@@ -28,7 +28,7 @@ pub struct Web {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Search {
-    /// `duckduckgo` needs no key. Until one is chosen, no query leaves the machine.
+    /// The default is `duckduckgo`, which needs no key; or `command`, if that is set.
     pub provider: Option<Engine>,
     /// The provider's key; the default is `BRAVE_API_KEY` or `TAVILY_API_KEY`.
     pub api_key: Option<Secret>,
