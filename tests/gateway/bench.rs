@@ -8,6 +8,11 @@ use serde_json::json;
 use super::*;
 use crate::support::{bench::report, *};
 
+/// `TURNS` makes a benchmark smaller.
+fn at_most(turns: usize) -> usize {
+    env::var("TURNS").map_or(turns, |it| turns.min(it.parse().unwrap()))
+}
+
 /// A line of `smaps_rollup`, in MB.
 fn memory(pid: i32, name: &str) -> f64 {
     let text = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap_or_default();
@@ -35,7 +40,7 @@ fn at_rest(pid: i32) -> (f64, f64, usize) {
 #[ignore = "a benchmark"]
 fn bench_a_long_life() {
     const CLIENTS: usize = 4;
-    let turns: usize = env::var("TURNS").map_or(50_000, |it| it.parse().unwrap());
+    let turns = at_most(50_000);
     let home = Home::new();
     let _provider = home.serve_canned(&[Reply::text("ok")]);
     home.configure(json!({"gateway": {"idleSec": 1, "requestsPerMinute": 1_000_000}}));
@@ -53,7 +58,7 @@ fn bench_a_long_life() {
         thread::scope(|scope| (0..CLIENTS).for_each(|_| drop(scope.spawn(work))));
         (start.elapsed().as_secs_f64(), at_rest(pid), cpu(pid))
     };
-    let ((_, before, cpu_before), (seconds, after, cpu_after)) = (run(400), run(turns));
+    let ((_, before, cpu_before), (seconds, after, cpu_after)) = (run(at_most(400)), run(turns));
     let [own, stages] = [0, 1].map(|at| (cpu_after[at] - cpu_before[at]) / turns as f64);
     let rate = turns as f64 / seconds;
     report(
@@ -63,7 +68,7 @@ fn bench_a_long_life() {
     let [before, after] = [before, after]
         .map(|(all, own, fds)| format!("{all:.1} MB ({own:.1} its own), {fds} descriptors"));
     report(
-        &format!("gateway, after 400 turns and {turns} more"),
+        &format!("gateway, before and after {turns} turns"),
         format_args!("{before}; {after}; no child"),
     );
 }
@@ -71,24 +76,24 @@ fn bench_a_long_life() {
 #[test]
 #[ignore = "a benchmark"]
 fn bench_500_slow_turns() {
-    const TURNS: usize = 500;
+    let turns = at_most(500);
     let (home, gate) = (Home::new(), Gate::default());
     let provider = home.serve([gate.echo()]);
     let served = Served::start(&home);
     let (pid, mut client) = (served.running.pid().as_raw(), served.client());
-    let ids: Vec<_> = (0..TURNS)
+    let ids: Vec<_> = (0..turns)
         .map(|n| client.ask("chat.send", message(&format!("slow {n}."), &n.to_string())))
         .collect();
-    wait_for("all of them to be under way", || provider.count() == TURNS);
+    wait_for("all of them to be under way", || provider.count() == turns);
     let total: f64 = descendants(pid).into_iter().chain([pid]).map(|pid| memory(pid, "Pss:")).sum();
     gate.open();
     for (n, id) in ids.into_iter().enumerate() {
         assert_has(client.result(id)["reply"].as_str().unwrap(), &format!("slow {n}."));
         client.unread.retain(|frame| frame["method"].is_null());
     }
-    let (each, rest) = (total / TURNS as f64, at_rest(pid).0);
+    let (each, rest) = (total / turns as f64, at_rest(pid).0);
     report(
-        "gateway, 500 slow turns at once",
+        &format!("gateway, {turns} slow turns at once"),
         format_args!("{each:.2} MB (PSS) each, none lost; then {rest:.1} MB at rest"),
     );
 }
