@@ -147,7 +147,8 @@ impl Driver<'_> {
                 return Err(Failure::timed_out());
             }
             let reading: Vec<Role> = from.into_iter().chain([Session]).collect();
-            self.stages.wait(&reading, self.signals, self.deadline)?;
+            let needs_reader = self.turn.screen.is_resident() && !self.closing;
+            self.stages.wait(&reading, self.signals, self.deadline, needs_reader)?;
         }
     }
 

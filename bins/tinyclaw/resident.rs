@@ -17,7 +17,6 @@ use crate::{cli::Run, driver, screen::Screen, signals::Signals, stages::Stages};
 pub fn run(run: &Run) -> Result<u8> {
     let signals = Signals::catch()?;
     let mut stages = Stages::new(Settings::load(&run.options.workspace()?)?, run.args.clone());
-    stages.needs_reader = true;
     let mut screen = Screen::resident();
     // Not `Stdin`, whose own buffer would hide lines from `poll`.
     let stdin =

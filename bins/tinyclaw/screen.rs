@@ -90,6 +90,10 @@ impl Screen {
         self.seen = Seen::default();
     }
 
+    pub fn is_resident(&self) -> bool {
+        self.mode == Mode::Resident
+    }
+
     pub fn has_turn(&self) -> bool {
         self.seen.has_turn
     }

@@ -64,8 +64,6 @@ struct Process {
 pub struct Stages {
     pub settings: Settings,
     pub outboxes: Outboxes,
-    /// A turn fails as soon as nobody reads stdout, without waiting until it has something to say.
-    pub needs_reader: bool,
     /// The driver's own options, which `tc-dispatch` lays each message's over.
     options: Vec<OsString>,
     running: [Option<Process>; 5],
@@ -73,13 +71,7 @@ pub struct Stages {
 
 impl Stages {
     pub fn new(settings: Settings, options: Vec<OsString>) -> Self {
-        Self {
-            settings,
-            options,
-            needs_reader: false,
-            outboxes: Outboxes::default(),
-            running: Default::default(),
-        }
+        Self { settings, options, outboxes: Outboxes::default(), running: Default::default() }
     }
 
     /// Starts a stage unless it is running, and gives it what it can take of its outbox.
@@ -122,11 +114,13 @@ impl Stages {
     }
 
     /// Writes what waits, and sleeps until one of `reading` has said more, a signal or the deadline.
+    /// With `needs_reader`, it fails as soon as nobody reads stdout.
     pub fn wait(
         &mut self,
         reading: &[Role],
         signals: &Signals,
         deadline: Option<Instant>,
+        needs_reader: bool,
     ) -> Result<()> {
         for role in ROLES {
             if !self.outboxes.0[role as usize].is_empty() {
@@ -147,7 +141,7 @@ impl Stages {
             Some(PollFd::new(process(role)?.stdin.as_ref()?.as_fd(), PollFlags::POLLOUT))
         }));
         let stdout = io::stdout();
-        fds.extend(self.needs_reader.then(|| PollFd::new(stdout.as_fd(), PollFlags::empty())));
+        fds.extend(needs_reader.then(|| PollFd::new(stdout.as_fd(), PollFlags::empty())));
         // A signal interrupts the call, and the caller looks for signals itself.
         let _ = poll(&mut fds, until(deadline));
 
@@ -155,8 +149,7 @@ impl Stages {
         if is_ready(&fds[0]) {
             signals.acknowledge();
         }
-        if self.needs_reader && fds.last().is_some_and(is_ready) {
-            self.needs_reader = false;
+        if needs_reader && fds.last().is_some_and(is_ready) {
             return Err(Failure::new(Class::Closed, "stdout was closed"));
         }
         let ready: Vec<Role> = reading
