@@ -4,20 +4,25 @@ use std::{fs, process::Command, sync::LazyLock};
 
 use super::*;
 
-const PYTHON_SDK: &str = "mcp==2.4.1";
 const TYPESCRIPT_SDK: &str = "@modelcontextprotocol/sdk@1.32.3";
 
 /// The start of a command that runs a script with the SDK, and the suffix of such scripts.
 type Runtime = (Vec<String>, &'static str);
 
 static PYTHON: LazyLock<Runtime> = LazyLock::new(|| {
-    let python = printed("python3", &["-c", "import sys; print(sys.executable)"]);
-    let dir = install(PYTHON_SDK, &python, &["-m", "pip", "install", "-q", "--target"]);
-    (vec!["env".into(), format!("PYTHONPATH={dir}"), python], "py")
+    let python = python_with("tests/extend/sdk/requirements.txt");
+    (vec![Path::new(&python).display().to_string()], "py")
 });
 
 static NODE: LazyLock<Runtime> = LazyLock::new(|| {
-    let dir = install(TYPESCRIPT_SDK, "npm", &["install", "--silent", "--no-audit", "--prefix"]);
+    let dir =
+        format!("{}/{}", env!("CARGO_TARGET_TMPDIR"), TYPESCRIPT_SDK.replace(['@', '/'], "_"));
+    if !Path::new(&dir).exists() {
+        let draft = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let prefix = draft.path().to_str().unwrap();
+        printed("npm", &["install", "--silent", "--no-audit", "--prefix", prefix, TYPESCRIPT_SDK]);
+        fs::rename(draft.path(), &dir).unwrap();
+    }
     let node = printed("node", &["-p", "process.execPath"]);
     (vec!["env".into(), format!("NODE_PATH={dir}/node_modules"), node], "cjs")
 });
@@ -26,17 +31,6 @@ fn printed(program: &str, args: &[&str]) -> String {
     let output = Command::new(program).args(args).output().expect(program);
     assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim().into()
-}
-
-fn install(package: &str, installer: &str, args: &[&str]) -> String {
-    let name = package.replace(['@', '/', '='], "_");
-    let dir = format!("{}/{name}", env!("CARGO_TARGET_TMPDIR"));
-    if !Path::new(&dir).exists() {
-        let draft = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        printed(installer, &[args, &[draft.path().to_str().unwrap(), package]].concat());
-        fs::rename(draft.path(), &dir).unwrap();
-    }
-    dir
 }
 
 fn command((start, suffix): &Runtime, script: &str, args: &[&str]) -> Vec<String> {
