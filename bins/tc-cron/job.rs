@@ -179,9 +179,12 @@ impl Job {
     }
 
     pub fn attempt(&self, due: Timestamp, now: Timestamp) -> Attempt {
-        let fresh =
-            || format!("cron-{}-{}-{}", self.id, now.strftime("%Y%m%d-%H%M%S"), random_id());
-        Attempt { due, started: now, session: self.session_name.clone().unwrap_or_else(fresh) }
+        let session = self.session_name.clone().unwrap_or_else(|| self.fresh_session(now));
+        Attempt { due, started: now, session }
+    }
+
+    pub fn fresh_session(&self, now: Timestamp) -> String {
+        format!("cron-{}-{}-{}", self.id, now.strftime("%Y%m%d-%H%M%S"), random_id())
     }
 
     /// The `args` of its `inbound`. The timeout is the driver's own option.

@@ -1,11 +1,9 @@
 //! What became of a job at one of its times, and telling its chat.
 
-use std::{io::Write, process::Stdio};
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tc_config::{Settings, input, program};
-use tc_events::{Class, Failure, OrFail, Origin, Outcome, Result, is_default};
+use tc_config::{Secrets, Settings, meanwhile, program};
+use tc_events::{Class, OrFail, Origin, Outcome, Result, is_default};
 
 use crate::{
     job::{self, Attempt, Job},
@@ -91,20 +89,26 @@ impl Run {
         self.exit == Some(0)
     }
 
-    /// Sends its text to the chat that should hear of it, if there is one.
+    /// Sends its text to the chat that should hear of it, if there is one, and keeps it for the
+    /// next turn of that conversation.
     pub fn deliver(&mut self, job: &Job, settings: &Settings) -> Result<()> {
         // A job that repeats will run again, and a note at night would help nobody.
         let is_news = self.exit.is_some() || job.kind == Kind::At;
         let Some(text) = self.text.as_deref().filter(|_| is_news) else { return Ok(()) };
-        let sent = match (job.to(), &settings.cron.notify) {
-            (Some(_), _) => send(&job.origin, text),
-            (None, Some(target)) if !self.is_ok() => {
-                job::chat(target).and_then(|to| send(&to, text))
-            }
-            _ => return Ok(()),
+        let notify = settings.cron.notify.as_deref().filter(|_| !self.is_ok());
+        let chat = match notify.filter(|_| job.to().is_none()) {
+            Some(target) => &job::chat(target)?,
+            None => &job.origin,
         };
-        self.delivered = Some(sent.is_ok());
-        sent.or_fail(Class::Unknown, format_args!("job {} could not reach its chat", job.id))
+        if chat.peer.is_some() {
+            let sent = send(chat, text);
+            self.delivered = Some(sent.is_ok());
+            sent.or_fail(Class::Unknown, format_args!("job {} could not reach its chat", job.id))?;
+        } else if chat.parent.is_none() {
+            return Ok(());
+        }
+        let session = chat.parent.as_deref().unwrap_or_default();
+        meanwhile::keep(chat, session, &job.id, &Secrets::gather(settings).redact(text))
     }
 }
 
@@ -123,15 +127,5 @@ fn send(to: &Origin, text: &str) -> Result<()> {
     send.args(to.thread.iter().map(|thread| format!("--thread={thread}")));
     let [channel, peer] = [&to.channel, &to.peer].map(|part| part.as_deref().unwrap_or_default());
     send.args(["--", &format!("{channel}:{peer}")]);
-    send.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
-    let mut child = send.spawn().map_err(|error| program::cannot_start(&send, &error))?;
-    if let Some(mut stdin) = child.stdin.take() {
-        // If it stops reading, its own words say more than this error would.
-        let _ = stdin.write_all(text.as_bytes());
-    }
-    let output = child.wait_with_output().or_fail(Class::Stage, "tc-channel")?;
-    match output.status.success() {
-        true => Ok(()),
-        false => Err(Failure::new(Class::Unknown, input::decode(output.stderr).trim())),
-    }
+    program::output(send, text.as_bytes()).map(drop)
 }

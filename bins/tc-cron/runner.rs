@@ -2,22 +2,24 @@
 
 use std::{
     fs::File,
-    os::unix::process::CommandExt,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
+        mpsc,
     },
     thread,
     time::Duration,
 };
 
+use serde_json::json;
 use tc_config::{
     Settings,
     driver::{self, Driver},
     logs, program,
 };
 use tc_events::{
-    Class, Event, Failure, Inbound, Level, OrFail, Origin, Result, Via, answer::Answer, exit, text,
+    Class, Done, Event, FORMAT_VERSION, Failure, Inbound, Level, OrFail, Origin, Result, Session,
+    Turn, User, Via, answer::Answer, exit, text,
 };
 
 use crate::{
@@ -90,18 +92,12 @@ impl<'a> Runner<'a> {
         self.record(&job, run, Some(lock), show)
     }
 
-    fn turn(&self, job: &Job, attempt: Attempt) -> Run {
+    fn turn(&self, job: &Job, mut attempt: Attempt) -> Run {
         let timeout = job.options.timeout.unwrap_or(self.settings.cron.timeout_sec.get().into());
         let mut command = driver::command();
         command.arg(format!("--timeout={timeout}"));
         // A driver that outlived the job's lock could overlap the next run.
-        // SAFETY: it is one system call, which is safe between fork and exec.
-        unsafe {
-            command.pre_exec(|| {
-                program::die_with_parent();
-                Ok(())
-            })
-        };
+        program::tie_to_this_thread(&mut command);
         let mut driver = Driver::new(command);
         let stopper = driver.stopper();
         let inbound = Inbound {
@@ -111,25 +107,34 @@ impl<'a> Runner<'a> {
             origin: Origin { via: Via::Cron, ..job.origin.clone() },
             ..Inbound::default()
         };
-        let (mut answer, mut cause) = (Answer::default(), String::new());
-        let (ended, has_ended) = std::sync::mpsc::channel::<()>();
+        let (mut answer, mut cause, mut has_begun) = (Answer::default(), None, false);
+        let (ended, has_ended) = mpsc::channel::<()>();
         let done = thread::scope(|scope| {
             scope.spawn(move || {
-                let is_running = || {
-                    has_ended.recv_timeout(PAUSE) == Err(std::sync::mpsc::RecvTimeoutError::Timeout)
-                };
+                let is_running =
+                    || has_ended.recv_timeout(PAUSE) == Err(mpsc::RecvTimeoutError::Timeout);
                 while is_running() && !(self.signal().is_some() && stopper.stop()) {}
             });
             let _ended = ended;
             driver.turn(inbound, |line| match line.event {
-                Event::Error(failure) if failure.exit.is_some() => cause = failure.message,
+                Event::Error(failure) if failure.exit.is_some() => cause = Some(failure),
                 Event::Log(log) if log.level >= Level::Warn => {
                     text::complain(format_args!("job {}: {}", job.id, log.message));
                 }
-                event => answer.see(&event),
+                event => {
+                    has_begun |= matches!(event, Event::Turn(_));
+                    answer.see(&event);
+                }
             })
         });
-        let session = &attempt.session;
+        if !has_begun {
+            // The job's own session may be the very thing that is busy or damaged.
+            attempt.session = job.fresh_session(attempt.started);
+            if let Err(failure) = store_refusal(job, &attempt.session, cause.clone(), &done) {
+                text::complain(format_args!("job {} has no transcript: {failure}", job.id));
+            }
+        }
+        let (session, cause) = (&attempt.session, cause.map(|it| it.message).unwrap_or_default());
         let text = match done.advice(session) {
             Some(advice) => Some(format!("waits for approval: {advice}")),
             None if done.exit == 0 => answer.text(&done).map(String::from),
@@ -165,4 +170,22 @@ impl<'a> Runner<'a> {
     fn signal(&self) -> Option<i32> {
         Some(self.signal.load(Ordering::Relaxed) as i32).filter(|number| *number != 0)
     }
+}
+
+/// The driver stores nothing of a turn that its options or settings refuse, but a run must leave
+/// a transcript.
+fn store_refusal(job: &Job, session: &str, cause: Option<Failure>, done: &Done) -> Result<()> {
+    let (workspace, origin) = (job.workspace.clone(), job.origin.clone());
+    let (id, cwd) = (session.into(), workspace.clone());
+    let mut events = vec![
+        Event::Session(Session { v: FORMAT_VERSION, id, cwd, unsaved: false }),
+        Event::Turn(Turn { workspace, origin, ..Turn::default() }.into()),
+        Event::User(User { text: job.prompt.clone(), ..User::default() }),
+    ];
+    events.extend(cause.map(Event::Error));
+    events.push(Event::Done(done.clone()));
+    let lines: Vec<_> = events.iter().map(|event| json!(event).to_string() + "\n").collect();
+    let mut append = program::command("tc-session");
+    append.arg("append");
+    program::output(append, lines.concat().as_bytes()).map(drop)
 }

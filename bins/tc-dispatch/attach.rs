@@ -6,7 +6,7 @@ use serde_json::Value;
 use tc_config::{blobs, input, program, settings::speech};
 use tc_events::{Attachment, Class, Failure, OrFail, Result};
 
-use crate::{documents, sibling};
+use crate::documents;
 
 /// More than any provider takes in one request.
 const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -40,7 +40,7 @@ pub fn attachment(path: &Path, workspace: &Path) -> Result<Attachment> {
 fn transcribe(audio: &[u8], workspace: &Path) -> Result<String> {
     let mut command = program::command("tc-speech");
     command.args(["transcribe", "-"]).current_dir(workspace);
-    let words = sibling::output(command, audio)?;
+    let words = program::output(command, audio)?;
     Ok(if words.trim().is_empty() { "(No words were heard.)".into() } else { words.trim().into() })
 }
 

@@ -14,7 +14,6 @@ mod recall;
 mod request;
 mod resume;
 mod sessions;
-mod sibling;
 mod skills;
 
 use std::{

@@ -82,6 +82,7 @@ pub fn events(mut request: Request) -> Result<Vec<Event>> {
     message.hook(&request, Moment::PreRun, Some(&setup.turn.model))?;
     recall::add(&request.settings, &setup.turn, &query, &mut message);
     let user = user(&mut request, message.text)?;
+    message.notes.extend(recall::said_by_jobs(&setup.turn.origin, &message.session)?);
 
     let session =
         sessions::header(message.session, &setup.turn.workspace, request.options.no_session);

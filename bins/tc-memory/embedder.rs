@@ -1,13 +1,11 @@
 //! Gets vectors from a provider's `/embeddings`, and keeps the store's up to date.
 
-use std::{collections::BTreeMap, ops::ControlFlow, time::Duration};
+use std::{ops::ControlFlow, time::Duration};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tc_config::{Secret, Secrets, models, secrets, settings::models::Provider};
 use tc_events::{Class, Failure, OrFail, Result};
-use tc_http::Client;
-use url::Url;
+use tc_http::{Client, endpoint::Endpoint};
 
 use crate::{
     memory::Memory,
@@ -23,6 +21,8 @@ const BATCH: usize = 64;
 const LONGEST_TEXT: usize = 8000;
 const SHORTEST_TEXT: usize = 250;
 
+const MAX_ANSWER_BYTES: u64 = 64 << 20;
+
 /// A search holds up a message, and has words to fall back on.
 const CONNECT_WAIT: Duration = Duration::from_secs(3);
 const SEARCH_WAIT: Duration = Duration::from_secs(10);
@@ -34,10 +34,7 @@ pub struct Embedder<'a> {
     /// As in the settings. Vectors are kept under it.
     name: &'a str,
     id: &'a str,
-    url: Url,
-    headers: BTreeMap<String, String>,
-    /// With its own key, which a server may quote when it refuses it.
-    secrets: Secrets,
+    endpoint: Endpoint,
 }
 
 #[derive(Deserialize)]
@@ -56,18 +53,11 @@ impl<'a> Embedder<'a> {
     /// `None` unless the settings name a model.
     pub fn new(memory: &'a Memory) -> Result<Option<Self>> {
         let Some(name) = &memory.settings.memory.embedding_model else { return Ok(None) };
-        // `models::resolve` would follow --api-url, which is for the model of the conversation.
-        let (provider, id) = name.split_once('/').unwrap_or_default();
-        let known = models::provider(&memory.settings, provider)?
-            .ok_or("write PROVIDER/MODEL, with one of `tinyclaw providers`")
-            .or_fail(Class::Config, format_args!("memory.embeddingModel is {name:?}"))?;
-        let target = known.target(id)?;
-        target.check_key()?;
-        let key = target.keys.secrets.first().map(Secret::reveal).transpose()?.unwrap_or_default();
-        let mut secrets = memory.secrets.clone();
-        secrets.add(&key);
-        let (url, headers) = (known.url("/embeddings")?, headers(&target.provider, &key)?);
-        Ok(Some(Self { memory, name, id, url, headers, secrets }))
+        let what = format_args!("memory.embeddingModel is {name:?}");
+        let (provider, id) =
+            name.split_once('/').ok_or("write PROVIDER/MODEL").or_fail(Class::Config, what)?;
+        let endpoint = Endpoint::new(&memory.settings, provider, id, "/embeddings")?;
+        Ok(Some(Self { memory, name, id, endpoint }))
     }
 
     /// Embeds every memory that has no vector.
@@ -82,7 +72,7 @@ impl<'a> Embedder<'a> {
         let client = Client::new(CONNECT_WAIT, SEARCH_WAIT);
         let is_complete = self.embed_a_batch(&client)?;
         let subject = self.memory.read(|scope| without_authors(scope, query))?;
-        let vectors = self.embed(&client, &[&self.secrets.redact(&subject)])?;
+        let vectors = self.embed(&client, &[&self.endpoint.secrets.redact(&subject)])?;
         let cosines = self.memory.read(|scope| scope.cosines(self.name, &vectors[0]))?;
         Ok((cosines, is_complete))
     }
@@ -115,28 +105,21 @@ impl<'a> Embedder<'a> {
         loop {
             let input: Vec<&str> =
                 texts.iter().map(|it| &it[..it.floor_char_boundary(longest)]).collect();
-            match self.post(
-                client,
-                &json!({"model": self.id, "input": input, "encoding_format": "float"}),
-            )? {
+            let request = json!({"model": self.id, "input": input, "encoding_format": "float"});
+            match self.post(client, &request)? {
                 (200, body) => return self.vectors(&body, texts.len()),
                 (400 | 413 | 422 | 500, _) if longest > SHORTEST_TEXT => longest /= 2,
-                (status, body) => return Err(self.rejection(status, &body)),
+                (status, body) => return Err(self.endpoint.rejection(status, &body)),
             }
         }
     }
 
     fn post(&self, client: &Client, body: &Value) -> Result<(u16, Vec<u8>)> {
-        let mut request = client.agent(&self.url)?.post(self.url.as_str());
-        for (name, value) in &self.headers {
-            request = request.header(name, value);
-        }
-        let exchange = request.content_type("application/json").send(body.to_string());
-        let answer = exchange.and_then(|mut response| {
-            let body = response.body_mut().with_config().limit(64 << 20).read_to_vec()?;
-            Ok((response.status().as_u16(), body))
-        });
-        answer.map_err(|error| tc_http::failure(&self.url, error))
+        let url = &self.endpoint.url;
+        let (agent, body) = (client.agent(url)?, body.to_string());
+        let mut response = self.endpoint.post(&agent, "application/json", body.as_bytes())?;
+        let body = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec();
+        Ok((response.status().as_u16(), body.map_err(|error| tc_http::failure(url, error))?))
     }
 
     fn vectors(&self, body: &[u8], count: usize) -> Result<Vec<Vector>> {
@@ -159,23 +142,6 @@ impl<'a> Embedder<'a> {
             _ => Ok(data.iter().map(|it| Vector::new(&it.embedding)).collect()),
         }
     }
-
-    fn rejection(&self, status: u16, body: &[u8]) -> Failure {
-        let class = match status {
-            401 | 403 => Class::Auth,
-            402 => Class::Billing,
-            429 => Class::RateLimit,
-            500.. => Class::Overload,
-            _ => Class::Format,
-        };
-        let body: Value = serde_json::from_slice(body).unwrap_or_default();
-        let cause = body["error"]["message"].as_str().or(body["error"].as_str());
-        let cause = self.secrets.redact(cause.unwrap_or("no reason was given"));
-        Failure::new(
-            class,
-            format!("{} answered {status}: {cause:.300}", tc_http::public(&self.url)),
-        )
-    }
 }
 
 /// An author's name has been scored already, and would draw in every greeting to them.
@@ -192,17 +158,4 @@ fn without_authors(scope: &Scope, query: &str) -> Sql<String> {
         }
     }
     Ok(if kept.is_empty() { query.into() } else { kept.join(" ") })
-}
-
-fn headers(provider: &Provider, key: &str) -> Result<BTreeMap<String, String>> {
-    let mut headers = BTreeMap::new();
-    if !key.is_empty() {
-        let name = provider.key_header.as_deref().unwrap_or("authorization").to_lowercase();
-        let value = if name == "authorization" { format!("Bearer {key}") } else { key.into() };
-        headers.insert(name, value);
-    }
-    for (name, value) in &provider.headers {
-        headers.insert(name.to_lowercase(), secrets::expand(value)?);
-    }
-    Ok(headers)
 }

@@ -53,6 +53,25 @@ fn an_owners_reminder_needs_no_approval_and_answers_in_its_chat() {
 }
 
 #[test]
+fn the_next_turn_of_a_chat_is_told_once_what_its_job_said() {
+    let home = with_pager();
+    let provider = home.serve([]);
+    let told = |inbound: &Value| {
+        ask(&home, &provider, inbound.clone(), "cron_list", json!({}));
+        provider.last().said().concat().matches("Your tea!").count()
+    };
+    let web = |session| json!({"session": session, "origin": {"via": "gateway", "sender": "web"}});
+    let pager = |peer| json!({"origin": chat(peer)});
+    for (own, other) in [(pager("1"), pager("2")), (web("a"), web("b"))] {
+        ask(&home, &provider, own.clone(), "cron_set", json!({"schedule": "in 5m", "prompt": "x"}));
+        provider.play([say("Your tea!")]);
+        cron(&home, &later(6), &["tick"]).ok();
+        assert_eq!([told(&other), told(&own)], [0, 1]);
+    }
+    assert_eq!([told(&pager("1")), told(&web("a"))], [0, 1]);
+}
+
+#[test]
 fn a_job_has_no_more_leave_or_tools_than_the_turn_that_made_it() {
     let home = with_pager();
     let provider = home.serve([]);

@@ -54,6 +54,20 @@ fn a_run_leaves_an_exit_code_and_a_transcript() {
 }
 
 #[test]
+fn a_run_that_is_refused_leaves_a_transcript_too() {
+    let home = berlin();
+    let provider = home.serve([say("ok")]);
+    home.put("gone/file", "");
+    add(&home, FRIDAY, &["--id=a", "-C", "gone", "1h", "tidy up"]);
+    std::fs::remove_dir_all(home.workspace.join("gone")).unwrap();
+    assert_has(&home.claw(&["cron", "run", "a"]).exits(2).stderr, "gone");
+    let transcript = home.session(log(&home)[0]["session"].as_str().unwrap());
+    assert_eq!(field(&transcript, "type"), ["session", "turn", "user", "error", "done"]);
+    assert_has(&transcript[3].to_string(), "gone");
+    assert_eq!((&transcript[4]["exit"], provider.count()), (&json!(2), 0));
+}
+
+#[test]
 fn a_job_has_only_the_leave_that_it_was_given() {
     let home = berlin();
     let write = decide(|request| match request.results().is_empty() {
@@ -129,6 +143,8 @@ fn a_run_whose_scheduler_was_killed_is_reported_and_not_repeated() {
     assert_has(&next(&home, EIGHT), "2027-03-26T07:0");
     assert_has(&cron(&home, EIGHT, &["tick"]).exits(137).stderr, "pay the rent");
     assert_eq!((provider.count(), jobs(&home).len()), (1, 0));
+    wait_for("the turn's end", || home.session("s").last().unwrap()["type"] == "done");
+    assert_eq!(home.session("s").last().unwrap()["status"], "interrupted");
 }
 
 #[test]

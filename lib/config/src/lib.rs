@@ -10,6 +10,7 @@ pub mod input;
 pub mod jobs;
 pub mod layers;
 pub mod logs;
+pub mod meanwhile;
 pub mod models;
 pub mod options;
 pub mod paths;
@@ -20,6 +21,7 @@ pub mod secrets;
 pub mod settings;
 pub mod state;
 pub mod trust;
+pub mod zone;
 
 pub use options::Options;
 pub use secrets::{Secret, Secrets};

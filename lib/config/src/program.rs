@@ -2,14 +2,16 @@
 
 use std::{
     env,
+    io::Write,
     os::unix::process::CommandExt,
     path::PathBuf,
     process::{Command, ExitCode, Stdio},
+    thread,
 };
 
-use tc_events::{Approval, Class, Event, Failure, Output, RawLine, Result, stage, text};
+use tc_events::{Approval, Class, Event, Failure, OrFail, Output, RawLine, Result, stage, text};
 
-use crate::{Settings, logs};
+use crate::{Settings, input, logs};
 
 /// The process id of the driver, in the stages that it starts.
 pub const DRIVER_VAR: &str = "TINYCLAW_DRIVER";
@@ -134,6 +136,24 @@ pub fn stage_command(settings: &Settings, stage: &str) -> Command {
 /// The failure of a command that could not be started.
 pub fn cannot_start(command: &Command, error: &std::io::Error) -> Failure {
     Failure::new(Class::Stage, format!("cannot start {}: {error}", command.get_program().display()))
+}
+
+/// What one of our programs prints for an input. A failure has its own words and exit code.
+pub fn output(mut command: Command, stdin: &[u8]) -> Result<String> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().map_err(|error| cannot_start(&command, &error))?;
+    let pipe = child.stdin.take();
+    let output = thread::scope(|scope| {
+        // If it stops reading, its own words say more than this error would.
+        scope.spawn(|| pipe.map(|mut pipe| pipe.write_all(stdin)));
+        child.wait_with_output().or_fail(Class::Stage, command.get_program().display())
+    })?;
+    if output.status.success() {
+        return Ok(input::decode(output.stdout));
+    }
+    let failure = Failure::new(Class::Unknown, input::decode(output.stderr).trim());
+    let exit = output.status.code().and_then(|code| u8::try_from(code).ok());
+    Err(Failure { exit: exit.or(failure.exit), ..failure })
 }
 
 /// Asks at the terminal about a session's parked call. With no answer, it stays parked.

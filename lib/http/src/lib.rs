@@ -2,6 +2,7 @@
 
 #![warn(missing_docs)]
 
+pub mod endpoint;
 mod finish;
 pub mod proxy;
 pub mod retry;

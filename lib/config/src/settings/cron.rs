@@ -2,12 +2,8 @@
 
 use std::num::{NonZeroU32, NonZeroUsize};
 
-use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tc_events::{Class, OrFail, Result};
-
-use super::agent::Agent;
 
 /// Settings of the scheduler.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -34,16 +30,6 @@ impl Default for Cron {
             grace_sec: HOUR,
             timeout_sec: HOUR,
             notify: None,
-        }
-    }
-}
-
-impl Agent {
-    /// The time zone of schedules, of daily notes and of the model's clock.
-    pub fn zone(&self) -> Result<TimeZone> {
-        match &self.timezone {
-            Some(name) => TimeZone::get(name).or_fail(Class::Config, "agent.timezone"),
-            None => Ok(TimeZone::system()),
         }
     }
 }
