@@ -19,7 +19,7 @@ use tc_config::{Options, Settings, paths, program};
 use tc_events::{Origin, Output, Result, Via, text};
 
 use cli::{Add, Cli, Verb};
-use job::{Job, misuse};
+use job::{Job, RunOptions, misuse};
 use run::Run;
 use runner::Runner;
 use store::Store;
@@ -106,6 +106,12 @@ fn add(args: Add, settings: &Settings, now: Timestamp) -> Result<Job> {
     let origin = Origin { via: Via::Cron, agent: agent.map(|agent| agent.id.clone()), ..chat };
     let job = Job::new(args.draft, args.options, origin, &settings, now)?;
     let job = Job { enabled: !args.disabled, session_name: args.session, ..job };
+    if job.options != RunOptions::default() {
+        // A misspelt model or tool would otherwise come to light only at the job's time.
+        let mut check = program::command("tc-dispatch");
+        check.arg("--explain").args(job.args());
+        program::output(check, b"")?;
+    }
     let mut store = Store::open()?;
     store.put(job.clone())?;
     store.save().map(|()| job)

@@ -34,7 +34,7 @@ impl Kind {
             Self::At
         } else if text.starts_with("every ") || seconds(&text).is_ok() && !text.contains(':') {
             Self::Every
-        } else if text.starts_with('@') || text.contains('*') || text.split_whitespace().count() > 3
+        } else if text.starts_with('@') || text.contains('*') || text.split_whitespace().count() > 4
         {
             Self::Cron
         } else {
@@ -97,21 +97,33 @@ fn moment(text: &str, start: Timestamp, zone: &TimeZone) -> Result<Timestamp, St
         Ok(exact)
     } else if let Ok(time) = text.parse() {
         local(time)
-    } else if let Some(time) = time_of_day(text) {
-        let now = start.to_zoned_datetime(zone.clone());
-        let day = if time > now.time() { Ok(now.date()) } else { now.date().tomorrow() };
-        day.and_then(|day| local(day.to_datetime(time)))
+    } else if let Some(time) = next_time(&text.to_lowercase(), zone.to_datetime(start)) {
+        local(time)
     } else {
         start.checked_add(SignedDuration::from_secs(wait.ok_or("it is not a time")?))
     };
     time.map_err(|error: jiff::Error| error.to_string())
 }
 
-/// `9:30` as well as `09:30`.
+/// A time of day, after a date or `tomorrow`. Alone, it is the next such time.
+fn next_time(text: &str, now: civil::DateTime) -> Option<civil::DateTime> {
+    let tomorrow = now.date().tomorrow().ok()?;
+    if let Some(time) = time_of_day(text) {
+        return Some(if time > now.time() { now.date() } else { tomorrow }.to_datetime(time));
+    }
+    let (day, time) = text.split_once(' ')?;
+    let day = match day {
+        "today" => now.date(),
+        "tomorrow" => tomorrow,
+        date => date.parse().ok()?,
+    };
+    Some(day.to_datetime(time_of_day(without(time, "at "))?))
+}
+
 fn time_of_day(text: &str) -> Option<civil::Time> {
-    let (hour, rest) = text.split_once(':')?;
-    let is_plain = rest.chars().all(|c| c.is_ascii_digit() || c == ':');
-    format!("{hour:0>2}:{rest}").parse().ok().filter(|_| is_plain)
+    let text = text.replace(' ', "");
+    let forms = ["%H:%M", "%H:%M:%S", "%I%p", "%I:%M%p"];
+    forms.into_iter().find_map(|form| civil::Time::strptime(form, &text).ok())
 }
 
 fn without<'a>(text: &'a str, word: &str) -> &'a str {

@@ -122,7 +122,9 @@ fn run(cli: Cli) -> Result<u8> {
 }
 
 fn explain(cli: &Cli) -> Result<u8> {
-    print(&opening::explain(&Request::new(&cli.options, typed(cli))?)?)
+    let mut request = Request::new(&cli.options, typed(cli))?;
+    request.is_dry = true;
+    print(&opening::explain(&request)?)
 }
 
 /// The message on the command line.

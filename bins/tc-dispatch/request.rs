@@ -16,6 +16,8 @@ pub struct Request {
     /// The options that came with this very message. They beat a session's directives, which a
     /// long-running front end's own options do not.
     own: Options,
+    /// No model will be asked, so none needs a key.
+    pub is_dry: bool,
 }
 
 #[derive(Parser)]
@@ -33,7 +35,7 @@ impl Request {
         let own = if is_one_shot { options.clone() } else { args };
         let (settings, agent) = agents::route(&options, &inbound.origin)?;
         inbound.origin.agent = agent.as_ref().map(|agent| agent.id.clone());
-        Ok(Self { inbound, options, settings, agent, own })
+        Ok(Self { inbound, options, settings, agent, own, is_dry: false })
     }
 
     /// Whether it carries on the session's last turn.
@@ -76,7 +78,11 @@ impl Request {
 
     /// The model to ask, given the session's directives and the wish of a skill.
     pub fn model(&self, directives: &Directives, of_skill: Option<&str>) -> Result<String> {
-        let choose = |wanted| models::choose(&self.settings, wanted);
+        let choose = |wanted| match (self.is_dry, wanted) {
+            (false, _) => models::choose(&self.settings, wanted),
+            (true, None) => Ok(models::choose(&self.settings, None).unwrap_or_default()),
+            (true, _) => models::resolve(&self.settings, wanted).map(|target| target.name),
+        };
         match directives.model.as_deref().or(self.options.model.as_deref()) {
             Some(chosen) => choose(Some(chosen)),
             // Skills travel between tools, and may name a model that is not to be had here.

@@ -3,7 +3,7 @@
 use std::{fmt::Write, io::Read};
 
 use jiff::{civil::Date, fmt::temporal::Pieces};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::{Map, Value};
 use tc_events::{Class, Failure, Reader, Result, is_default, text::printable};
 
@@ -17,17 +17,17 @@ pub struct Record {
     #[serde(skip_deserializing, skip_serializing_if = "is_default")]
     pub id: Option<i64>,
     pub text: String,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "name", skip_serializing_if = "is_default")]
     pub author: Option<String>,
     /// Memories of one thread are each other's context, in the order that they were added.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "name", skip_serializing_if = "is_default")]
     pub thread: Option<String>,
     /// Kept as written, since its own offset tells which day it was there.
     #[serde(skip_serializing_if = "is_default")]
     pub at: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "name", skip_serializing_if = "is_default")]
     pub source: Option<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "tags", skip_serializing_if = "is_default")]
     pub tags: Vec<String>,
     /// It is a piece of the file that `thread` names, and goes when that changes.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -55,6 +55,9 @@ impl Record {
         }
         if self.text.len() > MAX_TEXT_BYTES {
             return Err("`text` is over the limit of 1 MiB; `index` takes a file in pieces".into());
+        }
+        if self.scope.as_deref() == Some("") {
+            return Err("`scope` is empty".into());
         }
         match &self.at {
             Some(at) if self.day().is_none() => {
@@ -104,4 +107,19 @@ fn parse(line: &[u8]) -> Result<Record, String> {
     record.extra.retain(|name, _| name != "id" && name != "score");
     record.check()?;
     Ok(record)
+}
+
+/// Ids that come from other programs are often numbers.
+fn name<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    match Value::deserialize(input)? {
+        Value::Null => Ok(None),
+        Value::String(name) => Ok(Some(name)),
+        Value::Number(number) => Ok(Some(number.to_string())),
+        _ => Err(Error::custom("`author`, `thread` and `source` are strings")),
+    }
+}
+
+fn tags<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    let tags = Option::deserialize(input).map(Option::unwrap_or_default);
+    tags.map_err(|_| Error::custom("`tags` is a list of strings"))
 }

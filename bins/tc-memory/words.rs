@@ -17,14 +17,19 @@ pub fn fold(text: &str) -> String {
         true => text.to_ascii_lowercase(),
         false => {
             let parts = DecomposingNormalizerBorrowed::new_nfkd().normalize_iter(text.chars());
-            let bare = parts.filter(|c| !matches!(c, '\u{300}'..='\u{36f}'));
+            let bare = parts.filter(|c| !is_optional_mark(*c));
             let joined: String =
                 ComposingNormalizerBorrowed::new_nfc().normalize_iter(bare).collect();
-            joined.to_lowercase().replace('\u{2019}', "'")
+            joined.to_lowercase().replace('\u{2019}', "'").replace('ß', "ss")
         }
     };
     // Split at its apostrophe, "won't" would be found by "win".
     lower.replace("n't", "nt")
+}
+
+/// An accent, a vowel point of Hebrew or Arabic, or a soft hyphen.
+fn is_optional_mark(c: char) -> bool {
+    matches!(c, '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5bd}' | '\u{5c1}'..='\u{5c2}' | '\u{64b}'..='\u{652}' | '\u{ad}')
 }
 
 /// The words of folded text. A script without spaces gives each character and each pair.

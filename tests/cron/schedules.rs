@@ -24,6 +24,9 @@ fn each_way_to_write_a_schedule_has_its_first_time() {
         ("+2 days", "at", "2027-03-28T06:00"),
         ("17:30", "at", "2027-03-26T16:30:00Z"),
         ("at 6:30", "at", "2027-03-27T05:30:00Z"),
+        ("5:30 PM", "at", "2027-03-26T16:30:00Z"),
+        ("Tomorrow at 9 am", "at", "2027-03-27T08:00:00Z"),
+        ("2027-07-01 9:30", "at", "2027-07-01T07:30:00Z"),
         ("2027-07-01 17:30", "at", "2027-07-01T15:30:00Z"),
         ("2027-07-01T17:30:00-04:00", "at", "2027-07-01T21:30:00Z"),
     ] {
@@ -47,6 +50,9 @@ fn a_job_that_could_never_run_is_refused() {
         (&["1h", " "], "needs a prompt"),
         (&["1h", "hi", "--id", "../x"], "cannot be a name"),
         (&["1h", "hi", "--agent", "nobody"], "no agent"),
+        (&["1h", "hi", "--model", "nope/x"], "no model"),
+        (&["1h", "hi", "--think", "lots"], "think takes"),
+        (&["1h", "hi", "--deny", "bsh"], "--deny bsh"),
         (&["1h", "hi", "--to", "telegram:1"], "not set up"),
         (&["1h", "hi", "--set", "security.safeMode=true"], "--set"),
     ] {

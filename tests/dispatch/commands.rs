@@ -1,5 +1,7 @@
 //! Slash commands and directives.
 
+use proptest::{collection::vec, prelude::*};
+
 use super::*;
 
 #[test]
@@ -123,4 +125,18 @@ fn a_program_in_the_settings_answers_an_owners_command() {
     assert_has(&dispatch(&home, &["commands"]).ok().stdout, "Says it back");
     assert_has(&home.claw(&["/broken"]).exits(1).stderr, "no luck");
     assert_has(&sent(&home, guest("7"), "/echo").all("error", "message"), "only for an owner");
+}
+
+proptest! {
+    #![proptest_config(seeded(3))]
+
+    #[test]
+    fn any_message_opens_a_turn_or_is_refused(
+        texts in vec(r#"(\+\+|/|/review |think |model |exec |high|default|status|```|[@ \u{a0}\n\r"é\x009]){0,8}"#, 50),
+    ) {
+        let inbounds: Vec<_> = texts.iter().map(|text| json!({"type": "inbound", "text": text})).collect();
+        let all = events(&home().pipe(ndjson(&inbounds), &["tc-dispatch", "--events"]).stdout);
+        let answers = of_type(&all, "turn").len() + of_type(&all, "error").len();
+        prop_assert_eq!(answers, texts.len());
+    }
 }

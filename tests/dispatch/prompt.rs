@@ -145,3 +145,10 @@ fn a_rebuild_takes_files_from_the_transcript_and_the_rest_from_today() {
     home.configure(json!({"tools": {"enable": ["calculator"]}}));
     assert!(rebuild().offers("calculator") && !then.offers("calculator"));
 }
+
+#[test]
+fn explain_needs_no_model() {
+    let home = Home::new();
+    home.put("AGENTS.md", "Use tabs.");
+    assert_has(&dispatch(&home, &["--explain"]).ok().stdout, "AGENTS.md");
+}

@@ -73,6 +73,14 @@ fn front_matter_loads_as_people_write_it() {
         ("description: 'it''s: #1' # note", "it's: #1"),
         ("description: \"Quoted\" and more", "\"Quoted\" and more"),
         ("metadata:\n  description: inner\nDescription : outer", "outer"),
+        ("\"description\": quoted key", "quoted key"),
+        ("  name: x\n  description: all indented", "all indented"),
+        (
+            "description: wrapped, see\nhttps://example.com\n# a comment\nname: x",
+            "wrapped, see https://example.com",
+        ),
+        ("description: |-\n\ttabbed", "tabbed"),
+        (r#"description: "Use "x" in C:\Users""#, r#"Use "x" in C:\Users"#),
         ("tags: [a, b]", "Heading"),
     ] {
         skill(&home, "x/SKILL.md", format!("\n--- \n{fields}\n---\n# Heading\n"));
@@ -152,4 +160,17 @@ proptest! {
         let opening = typed(&home, &["hi"]);
         prop_assert_ne!(opening.offers("invoke_skill"), opening.warnings().contains("is skipped"));
     }
+}
+
+#[test]
+fn a_copy_that_kept_its_name_is_named_and_the_main_file_may_be_in_lower_case() {
+    let home = home();
+    skill(&home, "a/skill.md", "---\nname: a\n---\noriginal");
+    skill(&home, "a/notes.md", "more");
+    skill(&home, "b/SKILL.md", "---\nname: a\n---\ncopy");
+    let opening = typed(&home, &["/a"]);
+    assert!(
+        opening.said().starts_with("original") && opening.said().ends_with("`file`.\n- notes.md")
+    );
+    assert_has(&opening.warnings(), "skill b is skipped");
 }

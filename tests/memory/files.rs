@@ -2,6 +2,8 @@
 
 use std::os::unix::fs::symlink;
 
+use proptest::{collection::vec, prelude::*};
+
 use super::*;
 
 const NOTES: &str = "# Hosts\n\n## Staging\n\n- port 7443\n  - behind the proxy\n- runs on arm\n\n\
@@ -95,4 +97,23 @@ fn exported_pieces_are_not_doubled_by_indexing_again() {
     home.sh("set -e; tc-memory index; tc-memory export > all; tc-memory forget --all").ok();
     home.sh("set -e; tc-memory add < all; tc-memory index").ok();
     assert_eq!(texts(&home, &["list"]), ["one", "two"]);
+}
+
+proptest! {
+    #![proptest_config(seeded(3))]
+
+    #[test]
+    fn no_word_of_any_markdown_is_lost(
+        starts in vec(r"(# |## |- |1\. |> |```|---|===|<div>|\||    |\n|\n\n|\r\n|[a é猫*]){0,12}", 100),
+    ) {
+        let home = Home::new();
+        for (n, start) in starts.iter().enumerate() {
+            home.put(format!("memory/{n}.md"), format!("{start}word{n}.\n{start}end"));
+        }
+        memory(&home, &["index"]).ok();
+        let all = texts(&home, &["list"]).concat();
+        for (n, start) in starts.iter().enumerate() {
+            prop_assert!(all.contains(&format!("word{n}.")), "{:?}", start);
+        }
+    }
 }

@@ -16,6 +16,8 @@ fn punctuation_forms_of_words_and_other_scripts_are_found() {
         ("猫が庭で寝ている", "猫はどこ"),
         ("ｻｰﾊﾞｰを再起動した", "サーバー"),
         ("Резервная копия готова", "КОПИЯ"),
+        ("Die Straße ist gesperrt", "STRASSE"),
+        ("مَرْحَبًا بالعالم", "مرحبا"),
         ("To be, or not to be", "\"to be\""),
     ];
     add_texts(&home, &cases.map(|(text, _)| text));

@@ -90,6 +90,8 @@ fn a_bad_line_is_named_and_adds_nothing() {
         ("plain words", "JSON object"),
         (r#"{"txt":"x"}"#, "`text`"),
         (r#"{"text":" "}"#, "empty"),
+        (r#"{"text":"x","tags":"y"}"#, "`tags`"),
+        (r#"{"text":"x","scope":""}"#, "`scope`"),
         (r#"{"text":"x","at":"04/09/2031"}"#, "04/09/2031"),
     ] {
         let refused = home.pipe(format!("{{\"text\":\"good\"}}\n{line}\n"), &["tc-memory", "add"]);
@@ -97,7 +99,7 @@ fn a_bad_line_is_named_and_adds_nothing() {
         assert_has(&stderr, "line 2");
         assert_has(&stderr, cause);
     }
-    let as_saved = "\u{feff}{\"text\":\"one\",\"author\":null}\r\n\r\n{\"text\":\"two\"}";
+    let as_saved = "\u{feff}{\"text\":\"one\",\"author\":null,\"tags\":null,\"thread\":7}\r\n\r\n{\"text\":\"two\"}";
     home.pipe(as_saved, &["tc-memory", "add"]).ok();
     assert_eq!(texts(&home, &["list"]), ["one", "two"]);
 }

@@ -29,17 +29,16 @@ pub fn split(text: &str) -> Result<(FrontMatter<'_>, &str), &'static str> {
 impl FrontMatter<'_> {
     /// A field's value on one line, unless it is absent or empty.
     pub fn text(&self, key: &str) -> Option<String> {
+        let margin = self.lines.iter().find_map(|line| Some(field(line)?.0))?;
+        let starts = |line| field(line).filter(|(indent, ..)| *indent <= margin);
         let (at, first) = self.lines.iter().enumerate().find_map(|(at, line)| {
-            let (name, value) = line.split_once(':')?;
-            name.trim_end().eq_ignore_ascii_case(key).then_some((at, value.trim_start()))
+            let (_, name, value) = starts(line)?;
+            name.eq_ignore_ascii_case(key).then_some((at, value))
         })?;
-        let more = self.lines[at + 1..]
-            .iter()
-            .take_while(|line| line.is_empty() || line.starts_with([' ', '\t']));
-        let mut value = more.fold(first.to_owned(), |value, line| value + "\n" + line);
-        if value.trim_start().starts_with(['"', '\'', '|', '>']) {
-            value = serde_saphyr::from_str(&format!("{value}\n")).unwrap_or(value);
-        }
+        let more = self.lines[at + 1..].iter().take_while(|line| starts(line).is_none());
+        let more = more.filter(|line| !line.starts_with('#'));
+        let value = more.fold(first.to_owned(), |value, line| value + "\n " + line.trim_start());
+        let value = unquoted(value.trim());
         let words: Vec<_> = value.split_whitespace().collect();
         (!words.is_empty()).then(|| words.join(" "))
     }
@@ -48,5 +47,24 @@ impl FrontMatter<'_> {
     pub fn word(&self, key: &str) -> Option<String> {
         let text = self.text(key)?;
         Some(text.split_once(" #").map_or(text.as_str(), |(word, _)| word).into())
+    }
+}
+
+/// The indent, the name and the value of a line that may start a field.
+fn field(line: &str) -> Option<(usize, &str, &str)> {
+    let (name, value) = line.split_once(':')?;
+    let bare = name.trim().trim_matches(['"', '\'']);
+    let is_name = bare.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+    let indent = name.len() - name.trim_start().len();
+    (is_name && !value.starts_with("//")).then_some((indent, bare, value))
+}
+
+/// A value without YAML's quotes or block mark, even if what is between the quotes is no YAML.
+fn unquoted(value: &str) -> String {
+    let within = |quote| value.strip_prefix(quote)?.strip_suffix(quote);
+    let parsed = value.starts_with(['"', '\'', '|', '>']).then(|| serde_saphyr::from_str(value));
+    match parsed {
+        Some(Ok(parsed)) => parsed,
+        _ => within('"').or(within('\'')).unwrap_or(value).into(),
     }
 }

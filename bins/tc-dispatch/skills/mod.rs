@@ -6,7 +6,7 @@ mod skill;
 pub mod tool;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     fmt, fs, io,
     path::{Path, PathBuf},
 };
@@ -107,16 +107,26 @@ impl Skills {
         let mut names: Vec<_> =
             entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
         names.sort_unstable();
+        let mut seen = HashSet::new();
         for entry in names
             .iter()
             .filter(|name| !name.starts_with('.') && !name.eq_ignore_ascii_case("README.md"))
         {
             let (name, path) = match entry.strip_suffix(".md") {
                 Some(stem) => (stem, dir.join(entry)),
-                None => (entry.as_str(), dir.join(entry).join(MAIN_FILE)),
+                None => (entry.as_str(), main_file(&dir.join(entry))),
             };
             match read(name, &path, root) {
                 Ok(skill) if self.broken.iter().any(|nearer| nearer.name == skill.name) => {}
+                // A copied skill often keeps the name of its original.
+                Ok(skill) if !seen.insert(skill.name.clone()) => {
+                    let cause = format!("another in its folder has the name {}", skill.name);
+                    self.broken.push(Broken {
+                        name: name.into(),
+                        path,
+                        cause: io::Error::other(cause),
+                    });
+                }
                 Ok(skill) => _ = self.found.entry(skill.name.clone()).or_insert(skill),
                 Err(_) if is_no_skill(&dir.join(entry), &path) => {}
                 Err(cause) => self.broken.push(Broken { name: name.into(), path, cause }),
@@ -128,6 +138,12 @@ impl Skills {
 /// The user's own folder of skills.
 fn own_dir() -> Result<PathBuf> {
     Ok(paths::config_dir()?.join("skills"))
+}
+
+/// Some file systems ignore case, and the skills that were written on them may too.
+fn main_file(folder: &Path) -> PathBuf {
+    let [usual, lower] = [MAIN_FILE, &MAIN_FILE.to_lowercase()].map(|name| folder.join(name));
+    if !usual.exists() && lower.exists() { lower } else { usual }
 }
 
 /// Another kind of file, or a folder without a `SKILL.md`. A link to nowhere is a broken skill.

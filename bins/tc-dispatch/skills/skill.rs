@@ -1,6 +1,7 @@
 //! One skill: its description, its instructions, and the files that come with it.
 
 use std::{
+    ffi::OsStr,
     fs, io,
     path::{Path, PathBuf},
 };
@@ -105,8 +106,13 @@ impl Skill {
     }
 
     fn folder(&self) -> Option<&Path> {
-        self.path.as_deref().filter(|path| path.ends_with(MAIN_FILE))?.parent()
+        let path = self.path.as_deref()?;
+        path.parent().filter(|_| path.file_name().is_some_and(is_main_file))
     }
+}
+
+fn is_main_file(name: &OsStr) -> bool {
+    name.eq_ignore_ascii_case(MAIN_FILE)
 }
 
 /// Fills in `$ARGUMENTS` and `$1` to `$9`, in one pass, so that an argument is never a template.
@@ -145,7 +151,9 @@ fn walk(dir: &Path, prefix: &str, files: &mut Vec<String>) {
         let name = entry.file_name().to_string_lossy().into_owned();
         let path = format!("{prefix}{name}");
         match entry.file_type() {
-            _ if files.len() >= MAX_LISTED_FILES || name.starts_with('.') || path == MAIN_FILE => {}
+            _ if files.len() >= MAX_LISTED_FILES
+                || name.starts_with('.')
+                || is_main_file(path.as_ref()) => {}
             Ok(kind) if kind.is_dir() => walk(&entry.path(), &format!("{path}/"), files),
             Ok(kind) if kind.is_file() => files.push(path),
             _ => {}
