@@ -45,7 +45,9 @@ pub fn run(Arguments { names, json }: &Arguments, settings: &Settings) -> Result
     }
     servers.retain(|(name, _)| names.is_empty() || names.contains(name));
     let listings: Vec<_> = thread::scope(|scope| {
-        let asked = servers.iter().map(|&(name, it)| scope.spawn(move || ask(settings, name, it)));
+        let asked = servers
+            .iter()
+            .map(|&(name, it)| scope.spawn(move || (name, it, ask(settings, name, it))));
         asked.collect::<Vec<_>>().into_iter().flat_map(|asked| asked.join()).collect()
     });
 
@@ -67,16 +69,13 @@ pub fn run(Arguments { names, json }: &Arguments, settings: &Settings) -> Result
     out.flush().map(|()| code)
 }
 
-fn ask<'a>(
-    settings: &Settings,
-    name: &'a str,
-    server: &'a McpServer,
-) -> (&'a str, &'a McpServer, Listing) {
+/// Starts a server only to learn its tools. If it fails, the list is empty and says why.
+pub fn ask(settings: &Settings, name: &str, server: &McpServer) -> Listing {
     let start = Instant::now();
     let deadline = start + server.timeout_sec.map_or(TIME_LIMIT, |_| server.timeout());
     let listing = Client::connect(settings, server, false, deadline)
-        .and_then(|mut client| listing(&mut client, name, server, deadline));
-    let listing = listing.unwrap_or_else(|fault| {
+        .and_then(|mut client| listing(&mut client, settings, name, server, deadline));
+    listing.unwrap_or_else(|fault| {
         let is_slow = start.elapsed() >= SLOW || matches!(fault, Fault::Silent);
         let (pause, remedy) = match is_slow {
             true => (RETRY_AFTER_SECONDS, "; `tc-mcp list` asks it again"),
@@ -84,9 +83,8 @@ fn ask<'a>(
         };
         let warning = secrets(settings, server).redact(&format!("{fault}{remedy}")).into_owned();
         let expires = Some(Timestamp::now().as_second() + pause);
-        Listing { warnings: vec![warning], expires, ..Listing::default() }
-    });
-    (name, server, listing)
+        Listing { warnings: vec![warning], expires, ..Listing::new(settings, server) }
+    })
 }
 
 /// All that must be kept out of what a server says, its own headers included.
@@ -103,6 +101,7 @@ pub fn secrets(settings: &Settings, server: &McpServer) -> Secrets {
 /// The server's tools, as a run offers them.
 pub fn listing(
     client: &mut Client,
+    settings: &Settings,
     name: &str,
     server: &McpServer,
     deadline: Instant,
@@ -112,7 +111,8 @@ pub fn listing(
     let mut claims: HashMap<String, usize> = HashMap::new();
     described.iter().for_each(|tool| *claims.entry(legal(&own_name(tool))).or_default() += 1);
 
-    let mut listing = Listing { has_handshake: client.has_handshake(), ..Listing::default() };
+    let mut listing =
+        Listing { has_handshake: client.has_handshake(), ..Listing::new(settings, server) };
     for tool in &described {
         let own_name = own_name(tool);
         let wanted = |patterns: &Vec<String>| patterns.iter().any(|it| wildcard(it, &own_name));

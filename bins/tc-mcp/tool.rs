@@ -52,7 +52,8 @@ impl Calls {
         let Some(verdict) = verdict else { return Ok(None) };
         let settings = Settings::load(&self.workspace)?;
         for (name, server) in settings.mcp.in_use() {
-            let listing = Listing::saved(&settings, name, server).unwrap_or_default();
+            let listing = Listing::saved(&settings, name, server)
+                .unwrap_or_else(|| list::ask(&settings, name, server));
             let Some(tool) = listing.tools.iter().find(|it| it.spec.name == call.name) else {
                 continue;
             };
@@ -95,9 +96,7 @@ impl Calls {
 fn connect(settings: &Settings, target: &Target<'_>, deadline: Instant) -> Result<Client, Fault> {
     let Target { name, server, listing: saved, .. } = *target;
     let mut client = Client::connect(settings, server, saved.has_handshake, deadline)?;
-    let listing = list::listing(&mut client, name, server, deadline)?;
-    if listing != *saved {
-        listing.save(settings, name, server)?;
-    }
+    let listing = list::listing(&mut client, settings, name, server, deadline)?;
+    listing.save(settings, name, server)?;
     Ok(client)
 }

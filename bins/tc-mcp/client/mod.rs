@@ -148,7 +148,8 @@ impl Client {
     }
 
     fn open(settings: &Settings, server: &McpServer) -> Result<Self, Fault> {
-        let transport: Box<dyn Transport> = match (server.command.split_first(), &server.url) {
+        let words = server.words(&settings.workspace);
+        let transport: Box<dyn Transport> = match (words.split_first(), &server.url) {
             (Some((program, args)), None) => {
                 Box::new(stdio::Process::start(settings, server, program.as_ref(), args)?)
             }

@@ -45,7 +45,7 @@ impl Process {
         program: &Path,
         args: &[String],
     ) -> Result<Self, Fault> {
-        let launcher = Launcher::new(settings);
+        let launcher = Launcher::chosen(settings, server.in_workspace);
         let mut command = launcher.command(program, args);
         for (name, value) in &server.env {
             command.env(name, value.reveal()?);

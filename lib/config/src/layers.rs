@@ -73,7 +73,10 @@ pub fn own(trusted: Option<&Path>) -> Result<Vec<Layer>> {
     }
     for (name, key) in VARIABLES {
         if let Some(text) = env::var(name).ok().filter(|text| !text.is_empty()) {
-            layers.push(Layer::single(name, key, &text)?);
+            // Levels and switches are often written in capitals.
+            let in_lower_case =
+                |failure| Layer::single(name, key, &text.to_lowercase()).or(Err(failure));
+            layers.push(Layer::single(name, key, &text).or_else(in_lower_case)?);
         }
     }
     for pair in env::var(SET_VAR).unwrap_or_default().lines().filter(|pair| !pair.is_empty()) {
@@ -119,7 +122,7 @@ impl Layer {
 
     fn of_workspace(workspace: &Path) -> Result<Option<Self>> {
         let path = workspace.join(paths::WORKSPACE_DIR).join(paths::CONFIG_FILE);
-        let Some(layer) = Self::read(&path, workspace)? else { return Ok(None) };
+        let Some(mut layer) = Self::read(&path, workspace)? else { return Ok(None) };
         // Trust would not lapse when what is in such a folder changed.
         for (section, key) in [("tools", "folders"), ("plugins", "paths")] {
             if layer.value[section].get(key).is_some() {
@@ -128,6 +131,7 @@ impl Layer {
                 return Err(Failure::new(Class::Config, message));
             }
         }
+        anchor::start_in_workspace(&mut layer.value);
         Ok(Some(layer))
     }
 

@@ -55,18 +55,20 @@ pub(crate) fn layers(own: &[Layer], trusted: Option<&Path>) -> Result<Vec<Layer>
     loaded.map(|plugin| Ok(yield_to(own, plugin.manifest()?.layer))).collect()
 }
 
-/// Takes out the providers that the user has set up. Merged, the plugin's would get their keys.
+/// Takes out the providers and servers that the user has set up. Merged, the plugin's would get their keys.
 fn yield_to(own: &[Layer], mut plugin: Layer) -> Layer {
     let is_set_up = |provider: &Value| {
         let is_hosted = provider["provider"].as_str().is_some_and(|name| name != "command");
-        is_hosted || provider.get("baseUrl").or(provider.get("command")).is_some()
+        is_hosted
+            || ["baseUrl", "url", "model", "command"].iter().any(|key| provider.get(key).is_some())
     };
     for Layer { value: theirs, .. } in own {
-        if let Some(Value::Object(providers)) = plugin.value.pointer_mut("/models/providers") {
-            providers.retain(|name, _| !is_set_up(&theirs["models"]["providers"][name]));
-        }
-        if let Some(Value::Object(web)) = plugin.value.get_mut("web") {
-            web.retain(|name, _| !is_set_up(&theirs["web"][name]));
+        for section in ["/models/providers", "/mcp/servers", "/web", "/speech"] {
+            if let (Some(Value::Object(ours)), Some(theirs)) =
+                (plugin.value.pointer_mut(section), theirs.pointer(section))
+            {
+                ours.retain(|name, _| !is_set_up(&theirs[name]));
+            }
         }
     }
     plugin

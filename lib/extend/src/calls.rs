@@ -18,6 +18,8 @@ pub struct Call<'a> {
     pub out: &'a mut Output,
     /// Set it if the result holds text from the web or from a stranger.
     pub untrusted: &'a mut bool,
+    /// Add the responses and the USD of the turns that the call ran: they count against its own.
+    pub spent: &'a mut (u32, f64),
     call: &'a ToolCall,
 }
 
@@ -47,7 +49,7 @@ impl<F: FnMut(Call<'_>) -> Result<String>> Stage for Server<'_, F> {
         match line.event {
             Event::ToolCall(call) if self.names.contains(&&*call.name) && is_allowed(&call) => {
                 let (name, session) = (&call.name, &self.session);
-                let mut untrusted = false;
+                let (mut untrusted, mut spent) = (false, (0, 0.0));
                 let answer = match &self.turn {
                     Some(turn) => (self.answer)(Call {
                         name,
@@ -55,14 +57,24 @@ impl<F: FnMut(Call<'_>) -> Result<String>> Stage for Server<'_, F> {
                         turn,
                         out,
                         untrusted: &mut untrusted,
+                        spent: &mut spent,
                         call: &call,
                     }),
                     None => Err(Failure::new(Class::Input, "no `turn` came before the call")),
                 };
                 let (ok, output) = (answer.is_ok(), answer.unwrap_or_else(|it| it.message));
                 let ToolCall { id, name, .. } = *call;
-                let result =
-                    ToolResult { id, name, ok, output, untrusted, ..ToolResult::default() };
+                let (rounds, cost) = spent;
+                let result = ToolResult {
+                    id,
+                    name,
+                    ok,
+                    output,
+                    untrusted,
+                    rounds,
+                    cost,
+                    ..ToolResult::default()
+                };
                 out.emit(&Event::ToolResult(result));
                 return Ok(());
             }

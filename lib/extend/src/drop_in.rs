@@ -38,7 +38,7 @@ struct Description {
 }
 
 /// A file's inode, size and time of last change. Unlike `mtime`, `ctime` cannot be set back.
-type Version = (u64, u64, i64, i64);
+pub(crate) type Version = (u64, u64, i64, i64);
 
 /// Adds the tools in `folder`, in the order of their files' names.
 pub fn add_folder(catalog: &mut Catalog, settings: &Settings, folder: &Path) {
@@ -101,7 +101,7 @@ fn describe_all(settings: &Settings, folder: &Path, files: &BTreeMap<String, Ver
         return cache;
     }
 
-    let launcher = &Launcher::new(settings);
+    let launcher = &Launcher::apart(settings);
     let mut is_worth_saving = false;
     for group in unknown.chunks(SIDE_BY_SIDE) {
         thread::scope(|scope| {

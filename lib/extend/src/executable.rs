@@ -1,14 +1,14 @@
-//! Starts an extension: in the workspace, without our keys, and saying plainly why it failed.
+//! Starts an extension: in the right folder, without our keys, and saying plainly why it failed.
 
 use std::{
     fs::File,
     io::{self, ErrorKind, Read},
-    path::Path,
+    path::{Path, PathBuf},
     process::Command,
 };
 
 use nix::errno::Errno;
-use tc_config::{Secrets, Settings, input, paths};
+use tc_config::{Secrets, Settings, input, paths, state};
 
 use crate::child::{self, Finished, Job};
 
@@ -18,13 +18,30 @@ const QUOTED_BYTES: usize = 500;
 /// Starts the extensions of one workspace.
 pub struct Launcher<'a> {
     workspace: &'a Path,
+    /// Where they start.
+    folder: PathBuf,
     secrets: Secrets,
 }
 
 impl<'a> Launcher<'a> {
-    /// For the workspace that `settings` were loaded for.
+    /// For extensions that are asked to work on the workspace, and so start in it.
     pub fn new(settings: &'a Settings) -> Self {
-        Self { workspace: &settings.workspace, secrets: Secrets::gather(settings) }
+        let workspace = &settings.workspace;
+        Self { workspace, folder: workspace.clone(), secrets: Secrets::gather(settings) }
+    }
+
+    /// For all others, which start in a folder of their own. `python3 -m`, `python3 -c`, `npx` and
+    /// their like take code from where they start, and a workspace may be a stranger's checkout.
+    pub fn apart(settings: &'a Settings) -> Self {
+        let own = paths::state_dir().map(|state| state.join("extensions"));
+        // A run with --no-session works without a state folder.
+        let folder = own.and_then(|own| state::make_dir(&own).map(|()| own)).unwrap_or("/".into());
+        Self { folder, ..Self::new(settings) }
+    }
+
+    /// As the setting `inWorkspace` of a hook or a server says.
+    pub fn chosen(settings: &'a Settings, in_workspace: bool) -> Self {
+        if in_workspace { Self::new(settings) } else { Self::apart(settings) }
     }
 
     /// What extensions must not be given.
@@ -34,15 +51,22 @@ impl<'a> Launcher<'a> {
 
     /// A command for `program`, for a caller that keeps it running.
     pub fn command(&self, program: &Path, args: &[String]) -> Command {
-        let mut command = Command::new(paths::expand_home(program));
-        command.args(args).current_dir(self.workspace);
+        let mut command = Command::new(self.locate(program));
+        command.args(args).current_dir(&self.folder);
         self.secrets.withhold(&mut command);
+        command.env("TINYCLAW_WORKSPACE", self.workspace);
         command
     }
 
     /// Why `program` could not be started, in words that name the remedy.
     pub fn explain(&self, program: &Path, error: &io::Error) -> String {
-        explain(&self.workspace.join(paths::expand_home(program)), error)
+        explain(&self.folder.join(self.locate(program)), error)
+    }
+
+    /// Paths in files are resolved already. One that `--set` gave is from the workspace.
+    fn locate(&self, program: &Path) -> PathBuf {
+        let is_path = program.as_os_str().as_encoded_bytes().contains(&b'/');
+        if is_path { self.workspace.join(paths::expand_home(program)) } else { program.into() }
     }
 
     /// Runs `program` to its end. It is an error only if it cannot be started.

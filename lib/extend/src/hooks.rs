@@ -44,14 +44,13 @@ pub fn fire(settings: &Settings, moment: Moment, fields: impl FnOnce() -> Value)
     }
     hooks.sort_by_key(|hook| Reverse(hook.priority));
 
-    let launcher = Launcher::new(settings);
     let event = serde_json::to_value(moment).unwrap_or_default();
     let mut line = Map::from_iter([("event".into(), event.clone())]);
     if let Value::Object(fields) = fields() {
         line.extend(fields);
     }
     for hook in hooks {
-        let stop = match run(&launcher, hook, &line) {
+        let stop = match run(settings, hook, &line) {
             Ok(said) => {
                 line.extend(said.transform.clone());
                 reply.take_in(said)
@@ -89,7 +88,8 @@ impl Reply {
     }
 }
 
-fn run(launcher: &Launcher<'_>, hook: &Hook, line: &Map<String, Value>) -> Result<Said, String> {
+fn run(settings: &Settings, hook: &Hook, line: &Map<String, Value>) -> Result<Said, String> {
+    let launcher = Launcher::chosen(settings, hook.in_workspace);
     let (program, args) = hook.run.split_first().ok_or("its `run` is empty")?;
     let mut line = Value::Object(line.clone());
     launcher.secrets().redact_value(&mut line);

@@ -1,6 +1,10 @@
 //! The tools of MCP servers, from lists that `tc-mcp` saved, so that no server starts to be asked.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -9,14 +13,17 @@ use tc_events::{Class, OrFail, Result, ToolSpec};
 
 use crate::{
     child::{self, Job},
-    drop_in,
+    drop_in::{self, Version},
     tools::{Catalog, Runner, Tool},
 };
 
 const PROGRAM: &str = "tc-mcp";
+const FILE_PREFIX: &str = "mcp-";
+/// Nothing tells which lists belong to settings that are gone. One still in use is made again.
+const KEPT: Duration = Duration::from_hours(30 * 24);
 
 /// What a server last said of its tools.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Listing {
     /// Those that are offered.
     pub tools: Vec<Listed>,
@@ -26,10 +33,12 @@ pub struct Listing {
     pub has_handshake: bool,
     /// For a server that failed: when to ask again, in Unix seconds.
     pub expires: Option<i64>,
+    /// The files in its command, as they were.
+    pub files: Vec<Version>,
 }
 
 /// A server's tool.
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Listed {
     /// As the model sees it.
     pub spec: ToolSpec,
@@ -38,50 +47,71 @@ pub struct Listed {
 }
 
 impl Listing {
-    /// The saved list, unless the server's settings or the files in its command have changed.
+    /// An empty list, for a server that is about to be asked.
+    pub fn new(settings: &Settings, server: &McpServer) -> Self {
+        Self { files: versions(settings, server), ..Self::default() }
+    }
+
+    /// The list that was saved for a server with these very settings.
     pub fn saved(settings: &Settings, name: &str, server: &McpServer) -> Option<Self> {
         serde_json::from_slice(&fs::read(file(settings, name, server).ok()?).ok()?).ok()
     }
 
-    /// Saves it for later runs.
+    /// Saves it for later runs, and removes old lists.
     pub fn save(&self, settings: &Settings, name: &str, server: &McpServer) -> Result<()> {
         let bytes = serde_json::to_vec(self).or_fail(Class::Unknown, name)?;
-        state::replace(&file(settings, name, server)?, &bytes)
+        state::replace(&file(settings, name, server)?, &bytes)?;
+        prune(&paths::cache_dir()?);
+        Ok(())
     }
 
-    fn is_current(&self) -> bool {
+    fn is_current(&self, settings: &Settings, server: &McpServer) -> bool {
         self.expires.is_none_or(|at| Timestamp::now().as_second() < at)
+            && self.files == versions(settings, server)
     }
 }
 
 fn file(settings: &Settings, name: &str, server: &McpServer) -> Result<PathBuf> {
-    let version = |word: &String| {
-        let meta = settings.workspace.join(word).metadata().ok()?;
-        meta.is_file().then(|| drop_in::version(&meta))
-    };
-    let files: Vec<_> = server.command.iter().map(version).collect();
-    let key = serde_json::to_vec(&(name, server, files)).or_fail(Class::Config, name)?;
-    Ok(paths::cache_dir()?.join(format!("mcp-{}.json", &blake3::hash(&key).to_hex()[..16])))
+    let folder = server.in_workspace.then(|| settings.workspace.to_string_lossy());
+    let key = (name, server, server.words(&settings.workspace), folder);
+    let hash = blake3::hash(&serde_json::to_vec(&key).or_fail(Class::Config, name)?).to_hex();
+    Ok(paths::cache_dir()?.join(format!("{FILE_PREFIX}{}.json", &hash[..16])))
 }
 
-/// Adds every server's tools, and has `tc-mcp` ask those of which no list is saved.
+fn versions(settings: &Settings, server: &McpServer) -> Vec<Version> {
+    let found = server.command.iter().flat_map(|word| settings.workspace.join(word).metadata());
+    found.filter(|meta| meta.is_file()).map(|meta| drop_in::version(&meta)).collect()
+}
+
+fn prune(cache: &Path) {
+    for entry in fs::read_dir(cache).into_iter().flatten().flatten() {
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        if entry.file_name().to_string_lossy().starts_with(FILE_PREFIX) && age() > Some(KEPT) {
+            // One that stays only takes room.
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// Adds every server's tools, and has `tc-mcp` ask those of which no current list is saved.
 pub(crate) fn add_servers(catalog: &mut Catalog, settings: &Settings) {
-    let load = || -> Vec<_> {
-        let servers = settings.mcp.in_use();
-        servers.map(|(name, server)| (name, Listing::saved(settings, name, server))).collect()
+    let current = |(name, server): (&String, &McpServer)| {
+        Listing::saved(settings, name, server).filter(|it| it.is_current(settings, server))
     };
-    let mut listings = load();
-    let unknown = listings.iter().filter(|(_, it)| !it.as_ref().is_some_and(Listing::is_current));
-    let unknown: Vec<_> = unknown.map(|(name, _)| *name).collect();
+    let mut listings: Vec<_> = settings.mcp.in_use().map(|it| (it, current(it))).collect();
+    let unknown: Vec<_> = listings.iter_mut().filter(|(_, listing)| listing.is_none()).collect();
     if !unknown.is_empty() {
         let mut list = program::command(PROGRAM);
-        list.args(["list", "-C"]).arg(&settings.workspace).arg("--").args(unknown);
+        list.args(["list", "-C"]).arg(&settings.workspace).arg("--");
+        list.args(unknown.iter().map(|((name, _), _)| name));
         if let Err(error) = child::run(list, Job::default()) {
             return catalog.warnings.push(format!("mcp.servers: cannot start {PROGRAM}: {error}"));
         }
-        listings = load();
+        for ((name, server), listing) in unknown {
+            *listing = Listing::saved(settings, name, server);
+        }
     }
-    for (name, listing) in listings {
+    for ((name, _), listing) in listings {
         let Some(Listing { tools, mut warnings, .. }) = listing else {
             catalog.warnings.push(format!("the MCP server {name} has no tools; see `tc-mcp list`"));
             continue;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// A command that runs at a moment of a turn.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Hook {
     /// The moment.
     pub event: Moment,
@@ -16,6 +16,9 @@ pub struct Hook {
     /// A higher one runs first.
     #[serde(default)]
     pub priority: i32,
+    /// Start it in the workspace, whose code it may then load. A workspace's own hooks start there.
+    #[serde(default)]
+    pub in_workspace: bool,
 }
 
 /// When a hook runs.

@@ -1,6 +1,11 @@
 //! Settings of plugins and MCP servers.
 
-use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeMap,
+    num::NonZeroU32,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -45,8 +50,10 @@ impl Mcp {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct McpServer {
-    /// The program and its arguments, for a server that speaks on stdin and stdout.
+    /// The program and its arguments, for a server that speaks on stdin and stdout. An argument `.` is the workspace.
     pub command: Vec<String>,
+    /// Start it in the workspace, whose code it may then load. A workspace's own servers start there.
+    pub in_workspace: bool,
     /// Variables for that program. It gets no key that is not given here.
     pub env: BTreeMap<String, Secret>,
     /// The address, for a server that speaks streamable HTTP.
@@ -62,6 +69,14 @@ pub struct McpServer {
 }
 
 impl McpServer {
+    /// Its `command`, as it is run for `workspace`.
+    pub fn words(&self, workspace: &Path) -> Vec<String> {
+        let resolve = |word: &String| {
+            if word == "." { workspace.display().to_string() } else { word.clone() }
+        };
+        self.command.iter().map(resolve).collect()
+    }
+
     /// The longest that a call may take.
     pub fn timeout(&self) -> Duration {
         Duration::from_secs(self.timeout_sec.map_or(DEFAULT_TIMEOUT_SEC, NonZeroU32::get).into())
