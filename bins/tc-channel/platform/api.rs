@@ -9,17 +9,18 @@ use url::Url;
 
 use super::{Fault, Outcome};
 
-const CONNECT: Duration = Duration::from_secs(10);
+pub const CONNECT: Duration = Duration::from_secs(10);
 /// A connection that is silent for this long is dead. A long poll must ask for less.
 pub const SILENCE: Duration = Duration::from_secs(35);
 /// As much as a turn takes in one attachment.
 pub const MAX_FILE_BYTES: u64 = 32 << 20;
 
 pub struct Api {
-    base: String,
+    base: Url,
     client: tc_http::Client,
 }
 
+#[derive(Clone, Copy)]
 pub enum Body<'a> {
     None,
     Json(&'a Value),
@@ -37,13 +38,22 @@ pub struct Answer {
 impl Api {
     pub fn new(base_url: &str, channel: &str) -> Result<Self> {
         let base = tc_http::parse_url(base_url, format_args!("channels.{channel}.baseUrl"))?;
-        let base = base.as_str().trim_end_matches('/').into();
         Ok(Self { base, client: tc_http::Client::new(CONNECT, SILENCE) })
     }
 
     /// The address of `path`, which starts with a slash.
     pub fn url(&self, path: &str) -> Outcome<Url> {
-        Ok(Url::parse(&format!("{}{path}", self.base)).or_fail(Class::Input, "an API's address")?)
+        let base = self.base.as_str().trim_end_matches('/');
+        Ok(Url::parse(&format!("{base}{path}")).or_fail(Class::Input, "an API's address")?)
+    }
+
+    /// The address of these segments, each of which stays one whatever it holds.
+    pub fn at(&self, segments: &[&str]) -> Url {
+        let mut url = self.base.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(segments);
+        }
+        url
     }
 
     /// Makes one request. No redirect is followed, and a failure names no more than the host.
@@ -109,7 +119,7 @@ impl Body<'_> {
         let (fields, (field, name, bytes)) = match self {
             Self::None => return None,
             Self::Json(value) => {
-                return Some(("application/json".into(), value.to_string().into()));
+                return Some(("application/json; charset=utf-8".into(), value.to_string().into()));
             }
             Self::Form(fields, file) => (fields, file),
         };
@@ -139,6 +149,21 @@ pub fn media_type(bytes: &[u8]) -> &'static str {
         _ if str::from_utf8(bytes).is_ok() => "text/plain",
         _ => "application/octet-stream",
     })
+}
+
+/// The address of a file, as a platform gave it.
+pub fn file_url(text: &str) -> Outcome<Url> {
+    Ok(Url::parse(text).or_fail(Class::Input, "the file's address")?)
+}
+
+/// The items of an array. Anything else has none.
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// A string that is not blank.
+pub fn words(value: &Value) -> Option<String> {
+    value.as_str().filter(|text| !text.trim().is_empty()).map(Into::into)
 }
 
 /// A string, or a number written as one.

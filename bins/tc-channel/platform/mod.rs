@@ -1,9 +1,15 @@
 //! What differs between platforms. All else is done once, for all of them.
 
 mod api;
+mod discord;
+mod gateway;
 mod program;
+mod qq;
+mod slack;
+mod socket;
 mod telegram;
 mod terminal;
+mod whatsapp;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -71,12 +77,37 @@ pub fn open(link: &Arc<Link>) -> tc_events::Result<Arc<dyn Platform>> {
         "telegram" if let Some(it) = &channels.telegram => {
             Arc::new(telegram::Telegram::new(link, it)?)
         }
+        "discord" if let Some(it) = &channels.discord => Arc::new(discord::Discord::new(link, it)?),
+        "slack" if let Some(it) = &channels.slack => Arc::new(slack::Slack::new(link, it)?),
+        "whatsapp" if let Some(it) = &channels.whatsapp => {
+            Arc::new(whatsapp::WhatsApp::new(link, it)?)
+        }
+        "qq" if let Some(it) = &channels.qq => Arc::new(qq::Qq::new(link, it)?),
         name if let Some(it) = channels.custom.get(name) => {
             Arc::new(program::Program::new(link, it)?)
         }
         tc_chats::CLI => Arc::new(terminal::Terminal(link)),
         name => return Err(Failure::new(Class::Config, format!("there is no platform {name}"))),
     })
+}
+
+/// The value of a setting that must be given, and is no secret.
+fn required(link: &Link, setting: &str, value: &str) -> tc_events::Result<String> {
+    match value.trim() {
+        "" => link.reveal(setting, None),
+        value => Ok(value.into()),
+    }
+}
+
+/// Whether to show typing for this message now, on a platform where that lasts for `every`.
+fn is_due(link: &Link, to: &Address, every: Duration) -> tc_events::Result<bool> {
+    let key = format!("typing:{}:{}", to.peer, to.message.as_deref().unwrap_or_default());
+    let (store, now) = (link.store(), tc_chats::now());
+    let last = store.note(&key)?.and_then(|at| at.parse().ok());
+    if last.is_some_and(|at| Duration::from_millis(now.abs_diff(at)) < every) {
+        return Ok(false);
+    }
+    store.set_note(&key, &now.to_string()).map(|()| true)
 }
 
 /// Where a piece stands. It is the same at every attempt, for platforms that can ignore a repeat.
@@ -128,6 +159,11 @@ pub struct Fault {
 impl Fault {
     pub fn new(class: Class, message: impl Into<String>) -> Self {
         Failure::new(class, message).into()
+    }
+
+    /// The same fault, of a class that the platform's own code for it shows.
+    fn of(self, class: Class) -> Self {
+        Self { wait: self.wait, ..Self::new(class, self.failure.message) }
     }
 
     fn unable(deed: &str) -> Self {
