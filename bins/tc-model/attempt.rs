@@ -19,7 +19,7 @@ use crate::{
     chain::Route,
     compact::Job,
     conversation::Conversation,
-    cost::Tab,
+    cost::{LEAST_TOKENS, Tab},
     fault::Fault,
     reply::{Reply, Sort},
     request::{Body, Params, Shape},
@@ -32,6 +32,9 @@ use crate::{
 /// The cap on output where one must be given and the model's own is not known.
 const USUAL_MAX_TOKENS: u64 = 8192;
 
+/// The longest message that is passed on from a provider.
+const MAX_MESSAGE_CHARS: usize = 400;
+
 /// What outlives an attempt.
 #[derive(Default)]
 pub struct Asker {
@@ -41,6 +44,8 @@ pub struct Asker {
     client: Option<([NonZeroU64; 2], Client)>,
     /// Models as their failures have shown them to be.
     learnt: HashMap<String, Model>,
+    /// The last request's cap on output.
+    last_cap: Option<u64>,
 }
 
 impl Asker {
@@ -64,8 +69,19 @@ impl Asker {
         self.learnt.entry(target.name.clone()).or_insert_with(|| target.model.clone())
     }
 
-    /// Whether a rejection shows a quirk that was not known.
+    /// Whether a failure shows something of the model that the next request can avoid.
     pub fn learn(&mut self, fault: &Fault, target: &Target, conversation: &Conversation) -> bool {
+        if let Some(excess) = fault.excess {
+            // The cap on output counts against a minute's allowance. Half of what would just fit
+            // leaves room for the conversation to grow.
+            let lower = self.last_cap.map(|cap| cap.saturating_sub(excess) / 2);
+            let Some(lower) = lower.filter(|cap| *cap >= LEAST_TOKENS) else { return false };
+            self.model(target).max_tokens = NonZeroU64::new(lower);
+            return true;
+        }
+        if fault.class() != Class::Format {
+            return false;
+        }
         let was_structured = self.is_structured(target, conversation);
         let Model { quirks, thinking, .. } = self.model(target);
         let before = (*quirks, thinking.style);
@@ -130,6 +146,7 @@ impl Asker {
         let wanted_cap = self.output_cap(target, conversation, size.likely);
         let mut tab = Tab::new(conversation, target, self.zone()?);
         let cap = tab.reserve(&self.settings.budget, size.most, wanted_cap, out)?;
+        self.last_cap = cap;
         let params = Params { summary, ..self.params(target, conversation, cap)? };
         let shown: &[Sort] = match (&params.summary, conversation.schema()) {
             (Some(_), _) => &[],
@@ -174,14 +191,15 @@ impl Asker {
             if reply.was_shown {
                 out.emit(&Event::StreamReset(Empty {}));
             }
-            return Err(Fault { status, ..explain(fault, route) });
+            return Err(explain(Fault { status, ..fault }, route));
         }
         Ok(reply)
     }
 
     fn is_structured(&mut self, target: &Target, conversation: &Conversation) -> bool {
-        let must_be_closed = target.provider.api == Api::AnthropicMessages;
-        let fits = conversation.schema().is_some_and(|it| schema::can_be_sent(it, must_be_closed));
+        let is_always_strict = target.provider.api == Api::AnthropicMessages;
+        let fits =
+            conversation.schema().is_some_and(|it| schema::can_be_sent(it, is_always_strict));
         // Other servers hold the whole response to the schema, which leaves no way to call a tool.
         let leaves_calls =
             conversation.tools.is_empty() || target.provider.api != Api::OpenaiCompletions;
@@ -204,21 +222,28 @@ impl Asker {
     }
 }
 
-/// Names the model, hides the key, which providers like to quote, and says where a bad key came from.
+/// Names the model, hides the key, which providers like to quote, and adds the remedy.
 fn explain(mut fault: Fault, route: &Route) -> Fault {
-    let Target { name, keys, .. } = &*route.target;
+    let Target { name, keys, provider, .. } = &*route.target;
     let mut secrets = Secrets::default();
     secrets.add(&route.key);
-    let remedy = match fault.class() {
-        Class::Auth if route.key.is_empty() => {
-            format!("; no key was sent: set {}", models::KEY_VAR)
+    let remedy = match (fault.class(), fault.wait) {
+        (Class::Auth, _) if route.key.is_empty() => {
+            let variable = provider.key_variables.first().map_or(models::KEY_VAR, String::as_str);
+            format!("; no key was sent: set {variable}")
         }
-        Class::Auth => format!("; check the key in {}", keys.source),
-        _ => fault
-            .wait
-            .map(|wait| format!("; it asks for a pause of {} s", wait.as_secs_f32()))
-            .unwrap_or_default(),
+        (Class::Auth, _) => format!("; check the key in {}", keys.source),
+        (Class::Unknown, _) if fault.status == Some(404) => {
+            format!("; check the model's name, and the URL {}", transport::place(&route.target))
+        }
+        (Class::Timeout, _) if provider.local && fault.status.is_none() => {
+            "; is its server running?".into()
+        }
+        (_, Some(wait)) => format!("; it asks for a pause of {:.1} s", wait.as_secs_f32()),
+        _ => String::new(),
     };
-    fault.failure.message = format!("{name}: {}{remedy}", secrets.redact(&fault.failure.message));
+    // Cut only now, or half a key could be left.
+    let message = secrets.redact(&fault.failure.message);
+    fault.failure.message = format!("{name}: {message:.MAX_MESSAGE_CHARS$}{remedy}");
     fault
 }

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
+use jiff::SignedDuration;
 use serde_json::Value;
 use tc_events::{Class, Failure, exit};
-
-/// The longest message that is passed on from a provider.
-const MAX_MESSAGE_CHARS: usize = 400;
 
 /// The ends of codes that mean one thing. Vaguer ones come after the text.
 const CODES: [(Class, &[&str]); 4] = [
@@ -108,6 +106,8 @@ pub struct Fault {
     pub wait: Option<Duration>,
     /// The model's window, if an overflow named it.
     pub window: Option<u64>,
+    /// By how many tokens the request is larger than all that a minute allows.
+    pub excess: Option<u64>,
     /// The HTTP status, if one came.
     pub status: Option<u16>,
 }
@@ -174,16 +174,21 @@ impl Fault {
             .unwrap_or(by_status(status));
 
         let words = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars()));
-        let shown: String = words.take(MAX_MESSAGE_CHARS).collect();
+        let shown: String = words.collect();
         let colon = if shown.is_empty() { "" } else { ":" };
         let mut fault = Self::of_class(class, format!("HTTP {status}{colon}{shown}"));
         if class == Class::Overflow {
             let named = WINDOW_MARKS.iter().find_map(|mark| number_after(&lower, mark));
             fault.window = error["n_ctx"].as_u64().or(named).filter(|window| *window >= 64);
         }
-        let asked = number_after(&lower, "requested ").zip(number_after(&lower, "limit "));
-        if class == Class::RateLimit && asked.is_some_and(|(asked, limit)| asked > limit) {
-            // No wait makes room for a request that is larger than a minute's allowance.
+        if class == Class::RateLimit {
+            fault.wait = pause_in(&lower);
+            let asked = number_after(&lower, "requested ").zip(number_after(&lower, "limit "));
+            fault.excess =
+                asked.map(|(asked, limit)| asked.saturating_sub(limit)).filter(|it| *it > 0);
+        }
+        if fault.excess.is_some() {
+            // No wait makes room for it.
             (fault.is_passing, fault.failure.exit) = (false, Some(exit::FAILED));
         }
         fault
@@ -192,7 +197,7 @@ impl Fault {
 
 impl From<Failure> for Fault {
     fn from(failure: Failure) -> Self {
-        Self { failure, is_passing: false, wait: None, window: None, status: None }
+        Self { failure, is_passing: false, wait: None, window: None, excess: None, status: None }
     }
 }
 
@@ -233,6 +238,13 @@ fn by_status(status: u16) -> Class {
 
 fn find(table: &[(Class, &[&str])], matches: impl Fn(&str) -> bool) -> Option<Class> {
     table.iter().find(|(_, signs)| signs.iter().any(|sign| matches(sign))).map(|(class, _)| *class)
+}
+
+/// Gemini sends no `Retry-After`, and an error inside a stream cannot: they say it in words.
+fn pause_in(text: &str) -> Option<Duration> {
+    let (_, rest) = ["try again in ", "retry in "].iter().find_map(|mark| text.split_once(mark))?;
+    let word = rest.split(' ').next()?.trim_end_matches(|c: char| !c.is_alphabetic());
+    word.parse::<SignedDuration>().ok()?.try_into().ok()
 }
 
 fn number_after(text: &str, mark: &str) -> Option<u64> {

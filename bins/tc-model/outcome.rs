@@ -28,11 +28,13 @@ pub fn give(
     if !reply.refusal.is_empty() {
         stop = Stop::Refusal;
     }
+    if target.provider.api == Api::OpenaiCompletions {
+        reply.split_thinking();
+    }
     match stop {
         Stop::Refusal => reply.blocks.clear(),
         // There is no telling whether a call's arguments were all there.
         Stop::Length => reply.blocks.retain(|block| block.sort != Sort::Call),
-        _ if target.provider.api == Api::OpenaiCompletions => reply.split_thinking(),
         _ => {}
     }
     let correction = match stop {
@@ -44,15 +46,12 @@ pub fn give(
             Class::Budget,
             "the answer was cut off to keep within --max-cost or the budget; raise that, or set --max-tokens",
         )),
+        Stop::End if conversation.schema().is_none() => check_words(&reply, target, conversation),
         Stop::End => check_schema(&mut reply, conversation),
         _ => Ok(None),
     };
-    let is_unanswered = conversation.asked().last().is_some_and(|last| !last.parts().is_empty());
     if reply.has_calls() {
         stop = Stop::Calls;
-    } else if stop == Stop::End && is_unanswered && reply.text().trim().is_empty() {
-        // After tool results a model may have nothing to add. Here, its server has lost something.
-        out.warn(format!("{} gave an empty answer", target.name));
     }
     let mut ids = HashSet::new();
     for block in reply.blocks {
@@ -117,6 +116,23 @@ fn check_loop(
         "the model is in a loop: it called {tool} {count} times with the same arguments (models.loopLimit)"
     );
     Err(Failure::new(Class::Limit, message))
+}
+
+/// After tool results a model may have nothing to add. To a question, silence is no answer: most
+/// often its server has lost a call that it could not parse.
+fn check_words(
+    reply: &Reply,
+    target: &Target,
+    conversation: &Conversation,
+) -> Result<Option<String>> {
+    let is_asked = conversation.asked().last().is_some_and(|last| !last.parts().is_empty());
+    match conversation.answers {
+        _ if !is_asked || !reply.text().trim().is_empty() => Ok(None),
+        0 => Ok(Some("Your answer was empty. Answer again.".into())),
+        _ => {
+            Err(Failure::new(Class::Refusal, format!("{} gave an empty answer twice", target.name)))
+        }
+    }
 }
 
 /// A valid answer is left with its JSON alone.

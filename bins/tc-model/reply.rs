@@ -3,6 +3,8 @@
 use serde_json::{Map, Value};
 use tc_events::{Delta, Event, Output, Stop, Usage};
 
+use crate::tags::{self, Tags};
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sort {
     Thinking,
@@ -39,6 +41,7 @@ pub struct Reply {
     unshown: Vec<(Sort, String)>,
     /// Whether any have.
     pub was_shown: bool,
+    tags: Tags,
     /// Its server calls a response complete even when the cap on output ended it.
     pub hides_cuts: bool,
     /// Its cap on output was lowered to keep a cap on cost.
@@ -66,6 +69,17 @@ impl Reply {
             self.block(sort, index).text.push_str(text);
             self.announce(sort, text);
         }
+    }
+
+    /// Adds text whose start may be thinking in tags, which is then shown as such.
+    pub fn extend_tagged(&mut self, text: &str) {
+        if text.is_empty() || self.tags.are_past() {
+            return self.extend(Sort::Text, None, text);
+        }
+        self.block(Sort::Text, None).text.push_str(text);
+        let (thinking, text) = self.tags.sort(text);
+        self.announce(Sort::Thinking, &thinking);
+        self.announce(Sort::Text, &text);
     }
 
     /// Adds to what is to be shown.
@@ -103,11 +117,11 @@ impl Reply {
 
     /// Moves thinking that a local server left in `<think>` tags to a block of its own.
     pub fn split_thinking(&mut self) {
-        let Some(first) = self.blocks.first_mut().filter(|it| it.sort == Sort::Text) else {
+        let Some(first) = self.blocks.iter_mut().find(|it| it.sort == Sort::Text) else {
             return;
         };
-        let tagged = first.text.trim_start().strip_prefix("<think>");
-        let Some((thinking, text)) = tagged.and_then(|it| it.split_once("</think>")) else {
+        let tagged = first.text.trim_start().strip_prefix(tags::OPEN);
+        let Some((thinking, text)) = tagged.and_then(|it| it.split_once(tags::CLOSE)) else {
             return;
         };
         let thinking = thinking.trim().to_owned();

@@ -3,6 +3,18 @@
 use serde_json::Value;
 use tc_events::{Class, Result};
 
+const BOUNDS: [&str; 9] = [
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "multipleOf",
+    "minLength",
+    "maxLength",
+    "maxItems",
+    "uniqueItems",
+];
+
 /// The JSON in an answer, or what is wrong with it. It fails if the schema itself is wrong.
 pub fn check<'a>(schema: &Value, answer: &'a str) -> Result<Result<&'a str, String>> {
     let find_errors = compile(schema)?;
@@ -50,9 +62,15 @@ pub fn is_strict(schema: &Value) -> bool {
     })
 }
 
-/// Whether a provider could take it as structured output. Anthropic has only a strict mode.
-pub fn can_be_sent(schema: &Value, must_be_closed: bool) -> bool {
-    schema["type"] == "object" && (!must_be_closed || every_object(schema, &is_closed))
+/// Whether a provider could take it as structured output. Anthropic has only a strict mode, which
+/// knows no bounds.
+pub fn can_be_sent(schema: &Value, is_always_strict: bool) -> bool {
+    let is_unbounded = |part: &Value| {
+        BOUNDS.iter().all(|name| part[name].is_null() || part[name].is_object())
+            && part["minItems"].as_u64() <= Some(1)
+    };
+    let is_plain = || every_object(schema, &is_closed) && every_part(schema, &is_unbounded);
+    schema["type"] == "object" && (!is_always_strict || is_plain())
 }
 
 fn is_closed(object: &Value) -> bool {
@@ -60,12 +78,17 @@ fn is_closed(object: &Value) -> bool {
 }
 
 fn every_object(schema: &Value, holds: &dyn Fn(&Value) -> bool) -> bool {
+    every_part(schema, &|part| {
+        let is_among =
+            part["type"].as_array().is_some_and(|types| types.contains(&"object".into()));
+        !(part["type"] == "object" || is_among) || holds(part)
+    })
+}
+
+fn every_part(schema: &Value, holds: &dyn Fn(&Value) -> bool) -> bool {
     match schema {
-        Value::Array(items) => items.iter().all(|it| every_object(it, holds)),
-        Value::Object(fields) => {
-            (schema["type"] != "object" || holds(schema))
-                && fields.values().all(|it| every_object(it, holds))
-        }
+        Value::Array(items) => items.iter().all(|it| every_part(it, holds)),
+        Value::Object(fields) => holds(schema) && fields.values().all(|it| every_part(it, holds)),
         _ => true,
     }
 }

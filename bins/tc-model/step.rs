@@ -61,7 +61,7 @@ impl Step<'_> {
                     overflows <= MAX_OVERFLOWS && self.mend_overflow(&mut fault, target)?
                 }
                 Class::Format => self.mend_request(&fault, target),
-                _ => false,
+                _ => self.asker.learn(&fault, target, self.conversation),
             };
             match is_mended {
                 true => chain::note(fault.failure, self.out),
@@ -132,7 +132,13 @@ impl Step<'_> {
     /// A rejected request is never sent again as it was. Where the rejection names something that
     /// can be left out, this leaves it out and says so.
     fn mend_request(&mut self, fault: &Fault, target: &Target) -> bool {
-        let seals = ["signature", "cannot be modified", "encrypted", "not persisted"];
+        let seals = [
+            "signature",
+            "cannot be modified",
+            "encrypted",
+            "not persisted",
+            "without its required",
+        ];
         if fault.mentions(&seals) && self.conversation.has_opaque() {
             self.prune(Prune {
                 through: self.conversation.seq,

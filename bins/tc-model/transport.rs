@@ -1,18 +1,16 @@
 //! One exchange with a provider: over HTTP, or with a command.
 
 use std::{
-    io::{BufRead, BufReader, ErrorKind, Read},
+    io::{self, BufRead, BufReader, ErrorKind, Read},
     process::Command,
     time::Duration,
 };
 
-use tc_config::{
-    Secrets, Settings, models, models::Target, paths, program, secrets, settings::models::Api,
-};
+use tc_config::{Secrets, Settings, models, models::Target, paths, program, settings::models::Api};
 use tc_events::{Class, Output, Result};
 use tc_extend::child::{self, End, Job};
-use tc_http::{Client, retry, sse};
-use ureq::{Body, RequestBuilder, http::Response};
+use tc_http::{Client, endpoint, retry, sse};
+use ureq::{Body, http::Response};
 use url::Url;
 
 use crate::{
@@ -21,8 +19,6 @@ use crate::{
     reply::{Reply, Sort},
     wire::{self, Format},
 };
-
-const ANTHROPIC_VERSION: &str = "2026-10-21";
 
 /// Far more than any model writes at once.
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
@@ -54,7 +50,10 @@ impl<'a> Exchange<'a> {
         body: &[u8],
         out: &mut Output,
     ) -> Result<(), Fault> {
-        let request = authorise(client.agent(url)?.post(url.as_str()), self.target, self.key)?;
+        let mut request = client.agent(url)?.post(url.as_str());
+        for (name, value) in endpoint::headers(self.target, self.key)? {
+            request = request.header(name, value);
+        }
         let response = request.content_type("application/json").send(body).map_err(|error| {
             self.may_be_billed = was_sent(&error);
             broken(url, error)
@@ -116,9 +115,8 @@ impl<'a> Exchange<'a> {
         url: &Url,
         out: &mut Output,
     ) -> Result<(), Fault> {
-        let start = body.fill_buf().map_err(|error| broken(url, error))?;
         // Some servers answer with one JSON value whatever was asked, under either content type.
-        if matches!(start.trim_ascii_start().first(), Some(b'{' | b'[')) {
+        if matches!(first_byte(&mut body).map_err(|error| broken(url, error))?, Some(b'{' | b'[')) {
             return self.read_whole(body, url);
         }
         let mut events = sse::Events::buffered_by(body);
@@ -176,30 +174,14 @@ pub fn place(target: &Target) -> String {
     target.url.as_ref().map_or_else(|| target.provider.command[0].clone(), tc_http::public)
 }
 
-/// `request` with the key and the provider's own headers.
-pub fn authorise<B>(
-    request: RequestBuilder<B>,
-    target: &Target,
-    key: &str,
-) -> Result<RequestBuilder<B>> {
-    let provider = &target.provider;
-    let is_anthropic = provider.api == Api::AnthropicMessages;
-    let mut headers = std::collections::BTreeMap::new();
-    if is_anthropic {
-        headers.insert("anthropic-version".into(), ANTHROPIC_VERSION.into());
+/// Skips a byte order mark, and the blanks with which a proxy keeps a slow answer's connection open.
+fn first_byte(body: &mut impl BufRead) -> io::Result<Option<u8>> {
+    loop {
+        match body.fill_buf()?.first().copied() {
+            Some(byte) if "\u{feff} \r\n".as_bytes().contains(&byte) => body.consume(1),
+            first => return Ok(first),
+        }
     }
-    // Servers that speak Anthropic's format know one of these headers or the other.
-    let usual = ["authorization", "x-api-key"].map(String::from);
-    let usual = &usual[..if is_anthropic { 2 } else { 1 }];
-    let key_headers = provider.key_header.as_ref().map_or(usual, std::slice::from_ref);
-    for name in key_headers.iter().filter(|_| !key.is_empty()).map(|name| name.to_lowercase()) {
-        let value = if name == "authorization" { format!("Bearer {key}") } else { key.into() };
-        headers.insert(name, value);
-    }
-    for (name, value) in &provider.headers {
-        headers.insert(name.to_lowercase(), secrets::expand(value)?);
-    }
-    Ok(headers.into_iter().fold(request, |request, (name, value)| request.header(name, value)))
 }
 
 /// What an error status, or a web page, comes to.
@@ -217,7 +199,7 @@ fn rejection(url: &Url, response: Response<Body>) -> Fault {
         fault.failure.message =
             format!("HTTP {status}: it redirects; set the URL that it has moved to");
     }
-    fault.wait = retry::asked_for(&head.headers);
+    fault.wait = retry::asked_for(&head.headers).or(fault.wait);
     if head.headers.get("x-should-retry").is_some_and(|value| value == "false") {
         fault.is_passing = false;
     }

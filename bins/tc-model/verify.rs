@@ -7,6 +7,8 @@ use crate::{conversation::Size, fault::Fault, reply::Reply, request::Body};
 
 /// No model is served with a smaller window.
 const LEAST_WINDOW: u64 = 256;
+/// Nor, unless its owner asks for that, with one smaller than this.
+const USUAL_LEAST_WINDOW: u64 = 4096;
 
 /// Completes a reply's `usage`: the provider's counts or else an estimate, and the cost.
 pub fn count(reply: &mut Reply, target: &Target, prompt: Size, cap: Option<u64>) {
@@ -37,10 +39,12 @@ pub fn check_window(reply: &Reply, model: &Model, body: &Body) -> Result<(), Fau
     // Ollama cuts one long message to the window, and drops the oldest of many.
     let fills_window =
         counted >= LEAST_WINDOW && (counted.is_power_of_two() || known == Some(counted));
+    // Short prompts often come to such a count by chance, and the estimate may be a little high.
+    let doubt = if counted < USUAL_LEAST_WINDOW && known != Some(counted) { counted } else { 0 };
     let window = match body.last_count() {
         _ if had_no_room => counted,
         _ if !model.quirks.cuts_silently => return Ok(()),
-        _ if fills_window && body.size().likely > counted => counted,
+        _ if fills_window && body.size().likely > counted + doubt => counted,
         Some(before) if counted < before => before.checked_next_power_of_two().unwrap_or(before),
         _ => return Ok(()),
     };

@@ -113,14 +113,17 @@ fn summary(result: &ToolResult, name: &str) -> Vec<Line> {
     let mut output = result.output.trim_matches(['\n', '\r']).lines();
     let first = output.next().unwrap_or(if result.ok { "no output" } else { "failed" });
     let mut lines = vec![Line::new(mark, style).with(name, style).with(&as_shown(first), style)];
-    let more = output.by_ref().take(RESULT_LINES - 1);
-    lines.extend(more.map(|text| Line::new("    ", PLAIN).with(&as_shown(text), style).trimmed()));
-    let rest: Vec<&str> = output.by_ref().take(2).collect();
-    match rest[..] {
-        [] => {}
-        [last] => lines.push(Line::new("    ", PLAIN).with(&as_shown(last), style)),
-        _ => lines.push(Line::new(&format!("    … {} more lines", output.count() + 2), DIM)),
+    let row = |text| Line::new("    ", PLAIN).with(&as_shown(text), style).trimmed();
+    let rest = output.clone().count();
+    if rest <= RESULT_LINES {
+        lines.extend(output.map(row));
+        return lines;
     }
+    // A failure gives its reason at the end.
+    let last = if result.ok { 0 } else { RESULT_LINES - 1 };
+    lines.extend(output.clone().take(RESULT_LINES - 1 - last).map(row));
+    lines.push(Line::new(&format!("    … {} more lines", rest + 1 - RESULT_LINES), DIM));
+    lines.extend(output.skip(rest - last).map(row));
     lines
 }
 

@@ -1,5 +1,7 @@
 //! A change to a file, in colour and with line numbers.
 
+use std::path::Path;
+
 use tc_events::Diff;
 
 use crate::{
@@ -10,7 +12,7 @@ use crate::{
 /// The transcript has the rest.
 const MOST_ROWS: usize = 40;
 
-pub fn render(diff: &Diff) -> Vec<Line> {
+pub fn render(diff: &Diff, workspace: &Path) -> Vec<Line> {
     let (mut rows, mut old, mut new) = (Vec::new(), 0_u64, 0_u64);
     for line in diff.patch.lines().skip_while(|line| !line.starts_with("@@")) {
         let number = match line.bytes().next() {
@@ -32,7 +34,8 @@ pub fn render(diff: &Diff) -> Vec<Line> {
         rows.push((Some(number), line));
     }
     let count = |sign| rows.iter().filter(|(_, text)| text.starts_with(sign)).count();
-    let title = Line::new(&format!("    {} ", diff.path.display()), DIM)
+    let path = diff.path.strip_prefix(workspace).unwrap_or(&diff.path);
+    let title = Line::new(&format!("    {} ", path.display()), DIM)
         .with(&format!("+{} ", count('+')), GOOD)
         .with(&format!("-{}", count('-')), BAD);
     let digits = old.max(new).to_string().len();

@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, IsTerminal, Write},
+    path::PathBuf,
     time::{Duration, Instant},
 };
 
@@ -45,6 +46,7 @@ pub struct View {
     meter: Meter,
     /// What the person asked to see in this session.
     directives: Directives,
+    workspace: PathBuf,
     /// A turn is under way.
     is_busy: bool,
     status: Option<String>,
@@ -63,6 +65,7 @@ impl View {
             calls: Calls::default(),
             meter: Meter::start(),
             directives: Directives::default(),
+            workspace: PathBuf::new(),
             is_busy: false,
             status: None,
             last_delta: None,
@@ -104,11 +107,11 @@ impl View {
                 self.reply.close(&mut self.screen);
                 self.calls.add(&call, &mut self.screen);
             }
-            Event::Verdict(verdict) => self.verdict(&verdict),
+            Event::Verdict(verdict) => self.verdict(&verdict)?,
             Event::Diff(change) if self.mode != Mode::Progress => {
                 self.settle();
                 self.calls.turn_to(&change.id, &mut self.screen);
-                for line in diff::render(&change) {
+                for line in diff::render(&change, &self.workspace) {
                     self.screen.print(line.clip(self.screen.look.width));
                 }
             }
@@ -118,13 +121,10 @@ impl View {
             }
             Event::Compaction(_) => self.remark("(earlier messages were summarised)"),
             Event::Status(status) => self.status(status.text),
-            Event::Log(log) if log.level >= self.directives.log_level.unwrap_or(Level::Warn) => {
-                match log.level {
-                    Level::Trace | Level::Debug | Level::Info => {
-                        self.alert("log: ", DIM, &log.message)
-                    }
-                    _ => self.alert("warning: ", ACCENT, &log.message),
-                }?;
+            Event::Log(log) => self.log(log.level, &log.message)?,
+            Event::Access(access) => {
+                let status = access.status.map_or("no answer".into(), |status| status.to_string());
+                self.log(Level::Info, &format!("{} {status} {} ms", access.url, access.ms))?;
             }
             Event::Error(failure) => self.error(&failure)?,
             Event::Done(_) => self.end_turn(stamp),
@@ -195,6 +195,7 @@ impl View {
     fn begin_turn(&mut self, turn: &Turn, stamp: Stamp) {
         self.settle();
         self.calls.is_parked = false;
+        self.workspace.clone_from(&turn.workspace);
         if self.mode != Mode::Replay {
             self.directives.clone_from(&turn.directives);
         }
@@ -250,14 +251,18 @@ impl View {
         self.screen.gap();
     }
 
-    fn verdict(&mut self, verdict: &Verdict) {
+    fn verdict(&mut self, verdict: &Verdict) -> Result<()> {
         self.calls.is_parked |= verdict.decision == Decision::Confirm;
         let word = match verdict.decision {
-            Decision::Confirm if self.mode == Mode::Replay => "needs approval",
-            Decision::Deny if self.mode == Mode::Replay => "denied",
-            _ => return,
+            Decision::Allow => "allowed",
+            Decision::Confirm => "needs approval",
+            Decision::Deny => "denied",
         };
-        self.about_call(&verdict.id, &format!("{word} ({}): {}", verdict.layer, verdict.reason));
+        let text = format!("{word} ({}): {}", verdict.layer, verdict.reason);
+        if self.mode == Mode::Replay && verdict.decision != Decision::Allow {
+            self.about_call(&verdict.id, &text);
+        }
+        self.log(Level::Debug, &text)
     }
 
     fn approval(&mut self, approval: &Approval) {
@@ -278,7 +283,7 @@ impl View {
 
     fn error(&mut self, failure: &Failure) -> Result<()> {
         if failure.exit.is_none() {
-            return self.alert("warning: ", ACCENT, &failure.message);
+            return self.log(Level::Warn, &failure.message);
         }
         self.settle();
         match failure.class {
@@ -286,6 +291,14 @@ impl View {
                 self.alert("interrupted", DIM, "")
             }
             _ => self.alert("error: ", BAD.bold(), &failure.message),
+        }
+    }
+
+    fn log(&mut self, level: Level, message: &str) -> Result<()> {
+        match level {
+            _ if level < self.directives.log_level.unwrap_or(Level::Warn) => Ok(()),
+            Level::Trace | Level::Debug | Level::Info => self.alert("log: ", DIM, message),
+            _ => self.alert("warning: ", ACCENT, message),
         }
     }
 

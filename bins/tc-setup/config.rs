@@ -25,6 +25,12 @@ pub struct Args {
 
 #[derive(Subcommand)]
 enum Verb {
+    /// List them, each with its source; the default
+    List {
+        /// Print a JSON line for each setting
+        #[arg(long)]
+        json: bool,
+    },
     /// Print one setting, one section or all of them, as they are in force
     Get {
         #[arg(default_value = "", hide_default_value = true)]
@@ -59,6 +65,7 @@ struct Row {
 pub fn run(args: Args, out: &mut Output) -> Result<()> {
     match args.verb {
         None => list(args.json, out)?,
+        Some(Verb::List { json }) => list(json, out)?,
         Some(Verb::Get { key }) => match lookup(&in_force(&Settings::here()?)?, &key) {
             Some(Value::String(text)) => out.copy(&*text::printable(text)),
             Some(value) => out.copy(format!("{value:#}")),
@@ -122,7 +129,7 @@ pub fn mask(value: &mut Value, is_secret: bool) {
 }
 
 pub fn is_variable(text: &str) -> bool {
-    text.starts_with("${") && text.ends_with('}')
+    text.trim_start_matches("Bearer ").starts_with("${") && text.ends_with('}')
 }
 
 fn flatten(key: &str, value: Value, layers: &[Layer], rows: &mut Vec<Row>) {

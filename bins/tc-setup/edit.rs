@@ -1,6 +1,6 @@
 //! Changes one setting in the user's file, and leaves its comments and layout as they were.
 
-use std::path::PathBuf;
+use std::{fs::File, path::PathBuf};
 
 use jsonc_parser::{
     ParseOptions,
@@ -48,7 +48,11 @@ pub fn file() -> Result<PathBuf> {
 }
 
 fn change(key: &str, apply: impl FnOnce(CstObject, &str) -> Result<()>) -> Result<()> {
-    let path = file()?;
+    let (path, folder) = (file()?, paths::config_dir()?);
+    state::make_dir(&folder)?;
+    // Of two changes at once, one would be lost.
+    let lock = File::open(&folder).and_then(|folder| folder.lock().map(|()| folder));
+    let _lock = lock.or_fail(Class::Storage, folder.display())?;
     let text = state::read(&path)?.map(input::decode).unwrap_or_default();
     let root = CstRootNode::parse(&text, &ParseOptions::default())
         .or_fail(Class::Config, path.display())?;

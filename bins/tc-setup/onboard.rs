@@ -2,17 +2,18 @@
 
 use std::{
     env,
-    io::{self, IsTerminal},
+    io::{self, IsTerminal, Read},
 };
 
 use dialoguer::{Confirm, Password, Select};
 use serde_json::{Value, json};
 use tc_config::{
-    Settings,
+    Settings, input,
     models::{self, Known},
     state,
 };
 use tc_events::{Class, Failure, OrFail, Output, Result, text};
+use tc_http::endpoint;
 
 use crate::{edit, probe};
 
@@ -44,18 +45,28 @@ pub fn run(args: &Args, out: &mut Output) -> Result<()> {
 
     let wanted = match args.model.clone().or_else(|| env::var("TINYCLAW_MODEL").ok()) {
         Some(model) => model,
+        // What the providers have says nothing of what a URL serves.
+        None if settings.agent.api_url.is_some() => models::resolve(&settings, None)?.name,
         None => pick(&models::providers(&settings)?, may_ask)?,
     };
     let target = models::resolve(&settings, Some(&wanted))?;
     let key = match (args.key_stdin, target.check_key()) {
-        (true, _) => Some(answer(io::read_to_string(io::stdin()))?),
+        (true, _) => {
+            let mut bytes = Vec::new();
+            answer(io::stdin().read_to_end(&mut bytes))?;
+            Some(input::decode(bytes))
+        }
         (_, Err(_)) if may_ask => Some(answer(Password::new().with_prompt("Its key").interact())?),
         _ => None,
     };
     let provider = target.name.split_once('/').filter(|_| settings.agent.api_url.is_none());
-    if key.is_some() && (provider.is_none() || !target.keys.secrets.is_empty()) {
-        let remedy = "`tinyclaw models auth add` adds one to a provider";
-        return Err(usage(format!("{wanted} takes its key from elsewhere; {remedy}")));
+    if key.is_some() && provider.is_none() {
+        let remedy = format!("give it in {}", models::KEY_VAR);
+        return Err(usage(format!("a key is stored for a provider, not for a URL; {remedy}")));
+    }
+    if key.is_some() && !target.keys.secrets.is_empty() {
+        let remedy = "`tinyclaw models auth add` stores another";
+        return Err(usage(format!("{wanted} has a key in {}; {remedy}", target.keys.source)));
     }
 
     text::complain(format_args!("asking {} ...", target.name));
@@ -100,10 +111,12 @@ fn pick(providers: &[Known], may_ask: bool) -> Result<String> {
 }
 
 fn usable(known: &Known) -> Vec<String> {
-    match known.provider.local {
-        true => probe::served_by(known).iter().map(|id| format!("{}/{id}", known.name)).collect(),
-        false => default_of(known).filter(|_| known.is_ready()).into_iter().collect(),
+    if !known.provider.local {
+        return default_of(known).filter(|_| known.is_ready()).into_iter().collect();
     }
+    let ids = endpoint::served_by(known).into_iter().flatten();
+    let for_chat = ids.filter(|id| !id.to_lowercase().contains("embed"));
+    for_chat.map(|id| format!("{}/{id}", known.name)).collect()
 }
 
 fn default_of(known: &Known) -> Option<String> {

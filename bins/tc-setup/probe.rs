@@ -1,37 +1,10 @@
-//! Finds out what really answers: a local server's list of models, and a model itself.
+//! Finds out whether a model really answers.
 
-use std::time::Duration;
-
-use serde::Deserialize;
 use tc_config::{
     driver::{self, Driver},
-    models::{KEY_VAR, Known},
+    models::KEY_VAR,
 };
 use tc_events::{Class, Event, Failure, Inbound, Result};
-use tc_http::Client;
-
-/// A server on this machine answers at once, or is not there.
-const LOCAL_PATIENCE: Duration = Duration::from_secs(1);
-
-/// The chat models that a local server has, or none if it is not running.
-pub fn served_by(server: &Known) -> Vec<String> {
-    #[derive(Deserialize)]
-    struct List {
-        data: Vec<Entry>,
-    }
-    #[derive(Deserialize)]
-    struct Entry {
-        id: String,
-    }
-    let list = || -> Option<List> {
-        let url = server.url("/models").ok()?;
-        let agent = Client::new(LOCAL_PATIENCE, LOCAL_PATIENCE).agent(&url).ok()?;
-        let body = agent.get(url.as_str()).call().ok()?.body_mut().read_to_vec().ok()?;
-        serde_json::from_slice(&body).ok()
-    };
-    let ids = list().into_iter().flat_map(|list| list.data).map(|entry| entry.id);
-    ids.filter(|id| !id.to_lowercase().contains("embed")).collect()
-}
 
 /// Sends `model` one small request, the way that any run would. `key` is one not yet stored.
 pub fn ask(model: &str, key: Option<&str>) -> Result<()> {

@@ -89,3 +89,35 @@ fn a_model_that_heeds_the_correction_goes_on_and_no_limit_is_none() {
     provider.play(std::iter::repeat_n(glob("a"), 6).chain([say("ok")]));
     home.claw(&["--set", "models.loopLimit=0", "go"]).ok();
 }
+
+#[test]
+fn a_schema_that_anthropic_would_refuse_is_only_described_to_it() {
+    let home = home();
+    let provider = home.serve_api(Api::Messages, [say("{}")]);
+    for (property, is_sent) in [
+        (json!({"type": "array", "minItems": 1}), true),
+        (json!({"type": "array", "minItems": 2}), false),
+        (json!({"type": "integer", "maximum": 5}), false),
+        (json!({"type": ["object", "null"]}), false),
+    ] {
+        let schema = json!({"type": "object", "properties": {"minimum": property}, "additionalProperties": false});
+        home.put("s.json", schema.to_string());
+        home.claw(&["--bare", "--schema", "s.json", "count"]).ok();
+        assert_eq!(provider.last().body["output_config"].is_object(), is_sent, "{property}");
+    }
+}
+
+#[test]
+fn an_empty_answer_is_asked_for_once_more_and_never_sent_back() {
+    let home = home();
+    let empty = || chat_stream(&[json!({"content": null})], "stop");
+    let provider = home.serve([empty(), empty(), empty(), say("ok")]);
+    assert_has(&home.claw(&["-s", "s", "one"]).exits(1).stderr, "empty answer");
+    assert_eq!(home.claw(&["-s", "s", "again"]).ok().stdout, "ok\n");
+    assert_lacks(&provider.last().raw, "\"assistant\"");
+    assert_rebuilt(&home, &provider.requests());
+
+    provider.play([call("glob", json!({"pattern": "*"})), empty()]);
+    assert_eq!(home.claw(&["the call is all there is to do"]).ok().stderr, "");
+    assert_eq!(provider.count(), 6);
+}

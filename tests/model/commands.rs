@@ -72,6 +72,18 @@ fn a_stored_key_is_private_and_is_used() {
 }
 
 #[test]
+fn at_a_terminal_a_key_is_asked_for_and_not_shown() {
+    let home = home();
+    let pty = Pty::start(&home, &["tinyclaw", "models", "auth", "add", "groq"], (200, 24), false);
+    pty.wait_for("Key for groq:");
+    pty.press("typed-key\r");
+    pty.wait_for("Stored a key");
+    assert!(pty.echoes());
+    assert_lacks(&pty.finish(0).text(), "typed-key");
+    assert_has(&home.read(home.state.join("credentials.json5")), "\"typed-key\"");
+}
+
+#[test]
 fn each_attempt_is_in_the_access_log() {
     let home = home();
     let provider = home.serve([fail(503, "", "down"), say("ok")]);

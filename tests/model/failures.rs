@@ -83,6 +83,61 @@ fn a_pause_that_is_asked_for_is_kept_unless_it_is_too_long() {
 }
 
 #[test]
+fn a_pause_that_is_asked_for_in_words_counts_too() {
+    let home = home();
+    let provider = home.serve([]);
+    for (status, words, seconds) in [
+        (429, "Quota exceeded.\nPlease retry in 91.825721344s.", "91.8"),
+        (200, "Rate limit reached. Please try again in 2m0.5s. Visit", "120.5"),
+    ] {
+        provider.play([HttpResponse::json(
+            status,
+            json!([{"error": {"code": 429, "message": words}}]),
+        )
+        .into()]);
+        let printed = ask(&home).exits(75);
+        assert_has(&printed.stderr, &format!("a pause of {seconds} s"));
+        assert_eq!(printed.of_type("access").len(), 1);
+    }
+}
+
+#[test]
+fn a_cap_on_output_that_is_more_than_a_minute_allows_is_lowered() {
+    let home = home();
+    let provider = Provider::start([decide(|request| {
+        match request.body["max_completion_tokens"].as_u64().unwrap() + 1200 {
+            ..=8000 => say("ok"),
+            all => {
+                fail(413, "rate_limit_exceeded", &format!("(TPM): Limit 8000, Requested {all},"))
+            }
+        }
+    })]);
+    home.configure(json!({"models": {"providers": {"groq": {"baseUrl": provider.url}}}}));
+    assert_eq!(home.claw(&["-s", "s", "-m", "groq", "hi"]).ok().stdout, "ok\n");
+    assert_eq!(
+        (provider.count(), &provider.last().body["max_completion_tokens"]),
+        (2, &json!(3400))
+    );
+    assert_rebuilt(&home, &provider.requests());
+}
+
+#[test]
+fn a_failure_names_its_remedy_and_no_part_of_the_key() {
+    let home = home();
+    let quote = format!("{} {KEY}", "x".repeat(375));
+    let provider =
+        home.serve([fail(400, "", &quote), fail(404, "", "gone"), fail(401, "", "who?")]);
+    assert_lacks(&ask(&home).exits(1).stdout, &KEY[..8]);
+    assert_has(&ask(&home).exits(1).stderr, &format!("the URL {}", provider.url));
+
+    let rude = Server::raw(drop);
+    let local = json!({"vllm": {"baseUrl": provider.url}, "ollama": {"baseUrl": rude.url}});
+    home.configure(json!({"models": {"providers": local}}));
+    assert_has(&home.claw(&["-m", "vllm/m", "hi"]).exits(77).stderr, "set VLLM_API_KEY");
+    assert_has(&home.claw(&["-m", "ollama/m", "hi"]).exits(75).stderr, "is its server running?");
+}
+
+#[test]
 fn a_dropped_stream_takes_back_its_deltas() {
     let home = home();
     for api in APIS {
@@ -203,7 +258,8 @@ fn when_all_models_fail_each_is_named_and_later_may_help() {
     })]);
     home.configure(json!({"agent": {"fallbacks": ["mock/small"]}}));
     let stderr = home.claw(&["hi"]).exits(75).stderr;
-    assert_has(&stderr, "mock/big: HTTP 404: gone\n  mock/small: HTTP 503: down");
+    assert_has(&stderr, "tinyclaw: mock/big: HTTP 404: gone;");
+    assert_has(&stderr, "\n  mock/small: HTTP 503: down");
 }
 
 #[test]
@@ -241,6 +297,7 @@ fn what_a_rejection_names_is_left_out_once() {
         (Api::Chat, "\"max_tokens\"", "use max_completion_tokens"),
         (Api::Chat, "reasoning_effort", "reasoning_effort is not supported"),
         (Api::Messages, "signature", "Invalid `signature` in a block"),
+        (Api::Responses, "encrypted_content", "Item 'rs_1' was provided without its required item"),
     ] {
         let home = home();
         let thoughtful = Reply { thinking: "hm".into(), ..Reply::text("ok") };

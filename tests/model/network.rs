@@ -82,6 +82,15 @@ fn the_timeout_is_on_silence_and_not_on_length() {
 }
 
 #[test]
+fn a_server_that_never_finishes_the_handshake_is_given_up() {
+    let home = home();
+    let mute = Server::raw(|mut client| _ = io::copy(&mut client, &mut io::sink()));
+    point_at(&home, &mute.url.replace("http:", "https:"));
+    home.configure(json!({"models": {"connectTimeoutSec": 1, "retries": 0}}));
+    assert_has(&ask(&home).exits(75).stderr, "no connection in time");
+}
+
+#[test]
 fn a_closed_connection_is_retried_and_a_redirect_is_not_followed() {
     let home = home();
     let rude = Server::raw(drop);

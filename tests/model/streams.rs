@@ -106,6 +106,14 @@ fn a_prompt_that_a_local_server_refuses_or_cuts_silently_is_an_overflow() {
 }
 
 #[test]
+fn a_short_prompt_that_counts_a_power_of_two_was_not_cut() {
+    let home = home();
+    let _provider = home.serve([Reply { usage: Some((256, 1)), ..Reply::text("ok") }.into()]);
+    set_provider(&home, json!({"defaults": {"quirks": {"cutsSilently": true}}}));
+    assert_eq!(home.claw(&["--bare", "--system=", &"word ".repeat(250)]).ok().stdout, "ok\n");
+}
+
+#[test]
 fn a_stream_split_at_any_bytes_decodes_the_same() {
     let home = home();
     for api in APIS {
@@ -231,22 +239,80 @@ fn a_whole_json_body_counts_as_a_stream_would() {
 }
 
 #[test]
-fn an_empty_response_is_pointed_out_and_never_sent_back() {
+fn blanks_before_a_whole_json_body_are_skipped() {
     let home = home();
-    let provider = home.serve([chat_stream(&[json!({"content": null})], "stop"), say("ok")]);
-    assert_has(&home.claw(&["-s", "s", "one"]).ok().stderr, "empty answer");
-    assert_eq!(home.claw(&["-s", "s", "again"]).ok().stdout, "ok\n");
-    assert_lacks(&provider.last().raw, "\"assistant\"");
+    let body = json!({"choices": [{"message": {"content": "hi"}, "finish_reason": "stop"}]});
+    let pieces = ["\u{feff}", "\n   \n", &body.to_string()].map(Vec::from).into();
+    let _provider = home.serve([HttpResponse { pieces, ..sse("") }.into()]);
+    assert_eq!(decoded(&ask(&home).ok())[0], "hi");
 }
 
 #[test]
-fn thinking_in_tags_is_no_part_of_the_answer_and_a_refusal_is_none() {
+fn thinking_in_tags_is_no_part_of_the_answer_however_it_is_split() {
     let home = home();
-    let provider = home.serve([say("<think>hm</think>\n\nfour")]);
-    assert_eq!(home.claw(&["go"]).ok().stdout, "four\n");
-    provider
-        .play([chat_stream(&[json!({"content": "half"}), json!({"refusal": "not that"})], "stop")]);
+    let provider = home.serve([]);
+    for (whole, answer) in [
+        ("\n<think>a < b</think>\n\nfour </think>", "four </think>\n"),
+        ("<thin> air <think>", "<thin> air <think>\n"),
+        ("<", "<\n"),
+    ] {
+        for size in [1, 5, 100] {
+            let pieces = whole.as_bytes().chunks(size).map(String::from_utf8_lossy);
+            let deltas: Vec<_> = pieces.map(|piece| json!({"content": piece})).collect();
+            provider.play([chat_stream(&deltas, "stop")]);
+            assert_eq!(home.claw(&["--stream", "go"]).ok().stdout, answer);
+        }
+        assert_eq!(home.claw(&["go"]).ok().stdout, answer);
+    }
+}
+
+#[test]
+fn a_refusal_is_no_answer() {
+    let home = home();
+    let deltas = [json!({"content": "half"}), json!({"refusal": "not that"})];
+    let _provider = home.serve([chat_stream(&deltas, "stop")]);
     let printed = home.claw(&["go"]).exits(1);
     assert_eq!(printed.stdout, "");
     assert_has(&printed.stderr, "not that");
+}
+
+#[test]
+fn a_stream_with_any_of_its_values_changed_is_decoded_or_refused() {
+    let home = home();
+    home.configure(json!({"models": {"retries": 0}}));
+    let mut random = fastrand::Rng::with_seed(7);
+    for api in APIS {
+        let provider = home.serve_api(api, []);
+        let streams = ["text", "tool-call"].map(|name| capture("llama-server", api, name));
+        let mut asked = Vec::new();
+        let steps = (0..100).map(|number| {
+            let text = String::from_utf8_lossy(&streams[number % 2]);
+            let frames = text.lines().filter_map(|line| line.strip_prefix("data: ")?.parse().ok());
+            let frames = frames.map(|frame| format!("data: {}\n\n", mutated(frame, &mut random)));
+            asked.extend([
+                json!({"type": "session", "v": 1, "id": "s", "cwd": home.workspace}),
+                json!({"type": "user", "text": "hi"}),
+                json!({"type": "sync"}),
+            ]);
+            sse(frames.collect::<String>()).into()
+        });
+        provider.play(steps.collect::<Vec<_>>());
+        let ran = home.pipe(ndjson(&asked), &["tc-model"]);
+        assert_eq!(of_type(&events(&ran.stdout), "sync").len(), 100, "{}", ran.stderr);
+        assert_eq!(provider.count(), 100);
+    }
+}
+
+/// `value` with about one in thirty of its parts replaced by something odd.
+fn mutated(value: Value, random: &mut fastrand::Rng) -> Value {
+    let odd =
+        [json!(null), json!(u64::MAX), json!(-1.5), json!(""), json!("中"), json!([[]]), json!({})];
+    match value {
+        _ if random.u8(..30) == 0 => odd[random.usize(..odd.len())].clone(),
+        Value::Array(items) => items.into_iter().map(|it| mutated(it, random)).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(name, it)| (name, mutated(it, random))).collect()
+        }
+        other => other,
+    }
 }

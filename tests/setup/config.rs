@@ -48,6 +48,22 @@ fn set_makes_the_file_and_writes_through_a_link() {
 }
 
 #[test]
+fn changes_made_at_once_are_all_kept() {
+    let home = Home::new();
+    home.sh("for n in 1 2 3 4 5 6; do tinyclaw config set models.aliases.a$n a/b & done; wait")
+        .ok();
+    assert_eq!(home.claw(&["config", "list"]).ok().stdout.matches("models.aliases.a").count(), 6);
+}
+
+#[test]
+fn a_header_may_name_the_variable_that_holds_its_token() {
+    let (home, key) = (Home::new(), "models.providers.acme.headers.Authorization");
+    home.claw(&["config", "set", key, "Bearer sk-123"]).exits(2);
+    home.claw(&["config", "set", key, "Bearer ${ACME}"]).ok();
+    assert_eq!(home.claw(&["config", "get", key]).ok().stdout, "Bearer ${ACME}\n");
+}
+
+#[test]
 fn a_wrong_key_a_wrong_value_or_a_secret_changes_nothing() {
     let home = Home::new();
     let path = home.put(home.state.join("config.json5"), "{}");

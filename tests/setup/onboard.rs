@@ -37,13 +37,16 @@ fn a_person_picks_among_the_chat_models_of_a_local_server() {
     let models = json!({"data": [{"id": "nomic-embed"}, {"id": "first"}, {"id": "second"}]});
     let answer = r#"data: {"choices":[{"delta":{"content":"ready"},"finish_reason":"stop"}]}"#;
     let local = Server::start(move |request| match request.path.as_str() {
-        "/lmstudio/models" => HttpResponse::json(200, models.clone()),
+        "/lmstudio/models" if request.headers["authorization"].ends_with(KEY) => {
+            HttpResponse::json(200, models.clone())
+        }
         "/lmstudio/chat/completions" => {
             HttpResponse::new(200, "text/event-stream", format!("{answer}\n\ndata: [DONE]\n\n"))
         }
         _ => HttpResponse::json(404, json!({})),
     });
-    let home = home_with(&local, &Provider::start([say("unused")]));
+    let mut home = home_with(&local, &Provider::start([say("unused")]));
+    home.set_env("LM_API_TOKEN", KEY);
     let pty = Pty::start(&home, &["tinyclaw", "onboard"], (100, 24), false);
     pty.wait_for("lmstudio/second");
     assert_lacks(&pty.text(), "embed");
@@ -57,6 +60,7 @@ fn with_nothing_found_it_says_what_to_do_and_writes_nothing() {
     let local = no_servers();
     let home = home_with(&local, &Provider::start([say("unused")]));
     assert_has(&home.claw(&["onboard"]).exits(2).stderr, "ANTHROPIC_API_KEY");
+    assert_has(&home.claw(&["onboard", "--api-url", &local.url]).exits(2).stderr, "pass -m");
     assert!(!home.has(home.state.join("config.json5")));
 }
 
@@ -72,7 +76,7 @@ fn a_key_is_stored_only_once_it_has_worked() {
     home.pipe("sk-wrong-0123456789\n", &argv).exits(77);
     assert!(!home.has(&keys) && !home.has(home.state.join("config.json5")));
 
-    home.pipe(format!("{KEY}\r\n"), &argv).ok();
+    home.pipe(format!("\u{feff}{KEY}\r\n"), &argv).ok();
     assert_has(&home.read(&keys), KEY);
     assert_eq!(fs::metadata(keys).unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(home.claw(&["hello"]).ok().stdout, "ready\n");

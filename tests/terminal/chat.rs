@@ -71,6 +71,7 @@ fn ctrl_c_stops_the_turn_and_keeps_the_session() {
     pty.say("hello?");
     assert_has(&pty.leave(), "Still here.");
     assert_eq!(field(&of_type(&home.session("s"), "done"), "exit"), [130, 0]);
+    assert_has(&provider.last().said()[0], "The user stopped you here");
 }
 
 #[test]
@@ -205,4 +206,21 @@ fn what_cannot_work_is_refused_at_the_start() {
         let pty = Pty::start(&home, &["tinyclaw", option], (200, 24), false);
         assert_has(&pty.finish(2).text(), cause);
     }
+}
+
+#[test]
+fn log_level_sets_how_much_of_a_turn_is_shown() {
+    let home = Home::new();
+    home.configure(json!({"models": {"retryDelayMs": 1}}));
+    let provider = home.serve([call("glob", json!({"pattern": "*"})), say("Found.")]);
+    let pty = Pty::chat(&home, &[]);
+    pty.say("/log-level debug");
+    pty.say("look");
+    assert_has(&pty.text(), &format!("log: {}/chat/completions 200", provider.url));
+    assert_has(&pty.text(), "log: allowed (");
+
+    provider.play([fail(503, "", "down"), say("Up again.")]);
+    pty.say("/log-level error");
+    pty.say("again");
+    assert_has(&pty.leave(), "❯ again\n\nUp again.");
 }

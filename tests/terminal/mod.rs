@@ -22,7 +22,7 @@ fn whole_turn() -> Vec<Value> {
                  @@ -99,1 +99,2 @@\n main()\n+exit()\n\\ No newline at end of file\n";
     let usage = json!({"type": "usage", "model": "acme/big", "input": 700, "output": 60, "cache_read": 300, "cost": 0.0021});
     vec![
-        json!({"type": "turn", "ts": "2027-01-02T10:00:00Z"}),
+        json!({"type": "turn", "workspace": "/shop", "ts": "2027-01-02T10:00:00Z"}),
         json!({"type": "user", "text": "mend the total", "input": "a log"}),
         json!({"type": "thinking", "text": "The **sum** is missing."}),
         json!({"type": "tool_call", "id": "a", "name": "edit_file", "args": {"old": "0", "path": "app.py"}}),
@@ -30,7 +30,7 @@ fn whole_turn() -> Vec<Value> {
         json!({"type": "tool_call", "id": "c", "name": "web_fetch", "args": {"url": "https://example.com"}}),
         usage.clone(),
         json!({"type": "verdict", "id": "a", "decision": "allow"}),
-        json!({"type": "diff", "id": "a", "path": "app.py", "patch": patch}),
+        json!({"type": "diff", "id": "a", "path": "/shop/app.py", "patch": patch}),
         json!({"type": "tool_result", "id": "a", "name": "edit_file", "ok": true, "output": "Edited app.py"}),
         json!({"type": "tool_result", "id": "b", "name": "bash", "ok": true, "output": "10%\r100%\n\u{1b}[32mok\u{1b}[0m\n3\n4\n5\n6\n"}),
         json!({"type": "verdict", "id": "c", "decision": "deny", "layer": "rule", "reason": "no network"}),

@@ -93,7 +93,13 @@ fn a_session_s_directives_choose_what_is_shown() {
     events.push(json!({"type": "log", "level": "debug", "message": "detail"}));
     let printed = render(&[], &events);
     assert!(printed.stdout.starts_with("It now adds"), "{}", printed.stdout);
-    assert_eq!(printed.stderr, "log: detail\n");
+    assert!(printed.stderr.ends_with("no network\nlog: detail\n"), "{}", printed.stderr);
+}
+
+#[test]
+fn a_long_failure_is_shown_with_its_end() {
+    let result = json!({"type": "tool_result", "id": "a", "name": "", "ok": false, "output": "1\n2\n3\n4\n5\nexit 3\n"});
+    assert_eq!(render(&[], &[result]).stdout, "  ✗ 1\n    … 3 more lines\n    5\n    exit 3\n");
 }
 
 #[test]

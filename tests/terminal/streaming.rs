@@ -67,6 +67,27 @@ proptest! {
 }
 
 #[test]
+fn any_marks_are_drawn_at_any_width() {
+    let mut random = fastrand::Rng::with_seed(5);
+    let marks: Vec<char> =
+        "\n\n\n   \t|||--::>>*_`~#=[]()!<&;\\1.a中🦀\u{200d}\u{301}\u{205f}\u{a0}"
+            .chars()
+            .collect();
+    for width in [2, 5, 30] {
+        let mut reply = || -> String {
+            let mut piece = || match random.bool() {
+                true => PIECES[random.usize(..PIECES.len())].into(),
+                false => marks[random.usize(..marks.len())].to_string(),
+            };
+            (0..30).map(|_| piece()).collect()
+        };
+        let events = (0..150).flat_map(|_| [text(&reply()), json!({"type": "usage"})]);
+        let events: Vec<_> = events.chain([text("ok")]).collect();
+        assert!(draw(&Home::new(), (width, 10), &events).text().trim_end().ends_with("ok"));
+    }
+}
+
+#[test]
 fn the_sample_ends_the_same_a_character_at_a_time() {
     let (home, sample) = (Home::new(), include_str!("sample.md"));
     let deltas: Vec<_> = sample.chars().map(|c| delta(&c.to_string())).collect();

@@ -1,25 +1,15 @@
 //! `models`, `providers` and `models auth add`.
 
-use std::{
-    io::{self, BufRead, IsTerminal, Read, Write},
-    time::Duration,
-};
+use std::io::{self, BufRead, IsTerminal, Read, Write};
 
 use nix::sys::termios::{self, LocalFlags, SetArg};
-use serde_json::{Value, json};
-use tc_config::{
-    Settings, input,
-    models::{self, Known},
-    paths,
-};
+use serde_json::json;
+use tc_config::{Settings, input, models, paths};
 use tc_events::{Class, Failure, OrFail, Output, Result, text};
-use tc_http::Client;
+use tc_http::endpoint;
 
 use super::table::{self, short};
-use crate::transport;
 
-/// How long a local server gets to say what it serves.
-const PATIENCE: Duration = Duration::from_secs(1);
 const MAX_KEY_BYTES: u64 = 16 << 10;
 
 pub fn models(all: bool, json: bool, out: &mut Output) -> Result<()> {
@@ -27,7 +17,9 @@ pub fn models(all: bool, json: bool, out: &mut Output) -> Result<()> {
     let default = models::resolve(&settings, None).map(|target| target.name).unwrap_or_default();
     let (aliases, mut rows) = (models::aliases(&settings), Vec::new());
     for known in models::providers(&settings)?.iter().filter(|known| all || known.is_ready()) {
-        let (served, mut ids) = (served_by(known).unwrap_or_default(), known.model_ids());
+        // A local server has whatever models its owner gave it.
+        let served = (known.provider.local && known.is_ready()).then(|| endpoint::served_by(known));
+        let (served, mut ids) = (served.flatten().unwrap_or_default(), known.model_ids());
         let unlisted = served.iter().map(String::as_str).chain(known.default_model());
         unlisted.for_each(|id| ids.extend((!ids.contains(&id)).then_some(id)));
         for id in ids {
@@ -59,24 +51,6 @@ pub fn models(all: bool, json: bool, out: &mut Output) -> Result<()> {
         false => table::print(["  MODEL", "ALIAS", ">WINDOW", ">$/M IN", ">$/M OUT"], rows, out),
     }
     Ok(())
-}
-
-/// A local server has whatever models its owner gave it, so it is asked.
-fn served_by(known: &Known) -> Option<Vec<String>> {
-    let url = known.url("/models").ok().filter(|_| known.provider.local && known.is_ready())?;
-    let target = known.target("").ok()?;
-    let key = target.keys.secrets.first().map(|secret| secret.reveal()).transpose().ok()?;
-    let request = Client::new(PATIENCE, PATIENCE).agent(&url).ok()?.get(url.as_str());
-    let response =
-        transport::authorise(request, &target, &key.unwrap_or_default()).ok()?.call().ok()?;
-    let listed: Value = serde_json::from_slice(&response.into_body().read_to_vec().ok()?).ok()?;
-    Some(
-        listed["data"]
-            .as_array()?
-            .iter()
-            .filter_map(|model| Some(model["id"].as_str()?.into()))
-            .collect(),
-    )
 }
 
 pub fn providers(json: bool, out: &mut Output) -> Result<()> {

@@ -78,9 +78,7 @@ impl Step<'_> {
                             let named = fault.window.and_then(|window| window.try_into().ok());
                             let model = self.asker.model(&route.target);
                             model.context_window = named.or(model.context_window);
-                        } else if !(fault.class() == Class::Format
-                            && self.asker.learn(&fault, &route.target, &asked))
-                        {
+                        } else if !self.asker.learn(&fault, &route.target, &asked) {
                             chain.failed(&self.asker.settings, fault, self.out)?;
                             continue;
                         }

@@ -10,13 +10,16 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use tc_events::{
     Access, Attachment, Block, Class, Event, Stamp, Stop, ToolCall, ToolResult, ToolSpec, Turn,
-    Usage, User,
+    Usage, User, Via, exit,
 };
 
 pub use shorten::clip;
 pub use weight::{BYTES_PER_TOKEN, Size};
 
 use crate::loops::Repeats;
+
+const CTRL_C: u8 = exit::SIGNAL + 2;
+const INTERRUPTED: &str = "The user stopped you here. Go on with that only if they ask again.";
 
 /// All that a request is made from, and what the next step must know of the last ones.
 #[derive(Default)]
@@ -41,6 +44,8 @@ pub struct Conversation {
     accepted: u64,
     /// The `seq` at which a later request was rejected as malformed or too large.
     rejected: Option<u64>,
+    /// The `seq` at which Ctrl-C stopped a turn that the model had not finished.
+    interrupted: Option<u64>,
     /// The user's last message, cut short if it is long, with the `seq` of its part.
     pub last_words: (u64, String),
     /// A response that no `usage` has closed yet.
@@ -125,6 +130,10 @@ impl Conversation {
             {
                 self.rejected = Some(self.seq);
             }
+            Event::Error(failure) if failure.exit == Some(CTRL_C) => {
+                let is_answered = self.messages.last().is_some_and(Message::is_answer);
+                self.interrupted = (!is_answered).then_some(self.seq);
+            }
             _ => {}
         }
     }
@@ -139,7 +148,11 @@ impl Conversation {
 
     /// Says something to the model, in one message with whatever else it has not answered.
     pub fn say(&mut self, said: Said) {
-        let part = Part { seq: self.turn_start.take().unwrap_or(self.seq), said };
+        let seq = self.turn_start.take().unwrap_or(self.seq);
+        self.add_part(Part { seq, said });
+    }
+
+    fn add_part(&mut self, part: Part) {
         match self.messages.last_mut() {
             Some(Message::Prompt(parts)) => parts.push(part),
             _ => self.messages.push(Message::Prompt(vec![part])),
@@ -155,6 +168,12 @@ impl Conversation {
     }
 
     fn hear(&mut self, user: User, ts: Option<Timestamp>) {
+        // In a chat a message that interrupts may well add to the last one.
+        if let Some(seq) = self.interrupted.take()
+            && matches!(self.turn.origin.via, Via::Repl | Via::Terminal)
+        {
+            self.add_part(Part { seq, said: Said::Note(INTERRUPTED.into()) });
+        }
         let words = clip(user.expansion.as_ref().unwrap_or(&user.text), 8000).into();
         self.last_words = (self.turn_start.unwrap_or(self.seq), words);
         self.say(Said::User(user, ts.filter(|_| !self.turn.bare)));
@@ -182,6 +201,7 @@ impl Conversation {
             return;
         }
         (self.accepted, self.rejected, self.turn_start) = (self.seq, None, None);
+        self.interrupted = None;
         self.answers += u32::from(response.calls().next().is_none());
         self.repeats
             .see(response.calls().map(|call| (call.made.name.clone(), call.made.args.clone())));

@@ -22,6 +22,7 @@ impl Conversation {
             }
             Message::Response(response) => response.seq > through,
         });
+        self.interrupted.take_if(|seq| *seq <= through);
         let part = Part { seq: through, said: Said::Summary(summary) };
         match self.messages.first_mut() {
             Some(Message::Prompt(parts)) => parts.insert(0, part),

@@ -12,7 +12,7 @@ use crate::{conversation::Conversation, zone::Zone};
 use ledger::{Account, Entry};
 
 /// With less than this for its output, a request is not worth sending.
-const LEAST_TOKENS: u64 = 256;
+pub const LEAST_TOKENS: u64 = 256;
 /// Enough for nearly any response. Less is taken only when no more will come free.
 const AMPLE_TOKENS: u64 = 8192;
 /// Beyond that, a request takes this share of what is left, so that others can run beside it.

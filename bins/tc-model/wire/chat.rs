@@ -210,12 +210,12 @@ fn extend(delta: &Delta, is_whole: bool, reply: &mut Reply) {
         reply.extend(Sort::Thinking, None, text);
     }
     delta.reasoning_details.iter().flatten().for_each(|detail| add_detail(detail, reply));
-    reply.extend(Sort::Text, None, text_of(&delta.content));
+    reply.extend_tagged(text_of(&delta.content));
     for part in list_of(&delta.content) {
         for inner in list_of(&part["thinking"]) {
             reply.extend(Sort::Thinking, None, text_of(&inner["text"]));
         }
-        reply.extend(Sort::Text, None, text_of(&part["text"]));
+        reply.extend_tagged(text_of(&part["text"]));
     }
     reply.refusal.extend(delta.refusal.as_deref());
     delta.tool_calls.iter().flatten().for_each(|fragment| add_to_call(fragment, is_whole, reply));

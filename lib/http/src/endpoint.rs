@@ -1,12 +1,23 @@
-//! A provider's OpenAI-style endpoints beside that of the conversation: embeddings and speech.
+//! A provider's headers, and its endpoints beside that of the conversation: embeddings, speech and
+//! the list of models.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::Value;
-use tc_config::{Secret, Secrets, Settings, models, secrets};
+use tc_config::{
+    Secret, Secrets, Settings,
+    models::{self, Known, Target},
+    secrets,
+    settings::models::Api,
+};
 use tc_events::{Class, Failure, OrFail, Result};
 use ureq::{Agent, Body, http::Response};
 use url::Url;
+
+const ANTHROPIC_VERSION: &str = "2026-10-21";
+
+/// A server on this machine answers at once, or is not there.
+const LOCAL_PATIENCE: Duration = Duration::from_secs(1);
 
 /// An address, with the key and the headers that it wants.
 pub struct Endpoint {
@@ -27,17 +38,7 @@ impl Endpoint {
         let key = target.keys.secrets.first().map(Secret::reveal).transpose()?.unwrap_or_default();
         let mut secrets = Secrets::gather(settings);
         secrets.add(&key);
-
-        let mut headers = BTreeMap::new();
-        if !key.is_empty() {
-            let name = target.provider.key_header.as_deref().unwrap_or("authorization");
-            let scheme = if name.eq_ignore_ascii_case("authorization") { "Bearer " } else { "" };
-            headers.insert(name.to_lowercase(), format!("{scheme}{key}"));
-        }
-        for (name, value) in &target.provider.headers {
-            headers.insert(name.to_lowercase(), secrets::expand(value)?);
-        }
-        Ok(Self { url: known.url(path)?, secrets, headers })
+        Ok(Self { url: known.url(path)?, secrets, headers: headers(&target, &key)? })
     }
 
     /// Sends a body. An error status is a response like any other.
@@ -63,4 +64,41 @@ impl Endpoint {
         let cause = self.secrets.redact(cause.unwrap_or("no reason was given"));
         Failure::new(class, format!("{} answered {status}: {cause:.300}", crate::public(&self.url)))
     }
+}
+
+/// Those that carry `key`, which is empty for none, and the provider's own.
+pub fn headers(target: &Target, key: &str) -> Result<BTreeMap<String, String>> {
+    let provider = &target.provider;
+    let is_anthropic = provider.api == Api::AnthropicMessages;
+    let mut headers = BTreeMap::new();
+    if is_anthropic {
+        headers.insert("anthropic-version".into(), ANTHROPIC_VERSION.into());
+    }
+    // Servers that speak Anthropic's format know one of these headers or the other.
+    let usual = ["authorization", "x-api-key"].map(String::from);
+    let usual = &usual[..if is_anthropic { 2 } else { 1 }];
+    let key_headers = provider.key_header.as_ref().map_or(usual, std::slice::from_ref);
+    for name in key_headers.iter().filter(|_| !key.is_empty()).map(|name| name.to_lowercase()) {
+        let value = if name == "authorization" { format!("Bearer {key}") } else { key.into() };
+        headers.insert(name, value);
+    }
+    for (name, value) in &provider.headers {
+        headers.insert(name.to_lowercase(), secrets::expand(value)?);
+    }
+    Ok(headers)
+}
+
+/// The ids of the models that a local server has; `None` if it does not say.
+pub fn served_by(server: &Known) -> Option<Vec<String>> {
+    let (url, target) = (server.url("/models").ok()?, server.target("").ok()?);
+    let key = target.keys.secrets.first().map(Secret::reveal).transpose().ok()?;
+    let agent = crate::Client::new(LOCAL_PATIENCE, LOCAL_PATIENCE).agent(&url).ok()?;
+    let mut request = agent.get(url.as_str());
+    for (name, value) in headers(&target, &key.unwrap_or_default()).ok()? {
+        request = request.header(name, value);
+    }
+    let body = request.call().ok()?.into_body().read_to_vec().ok()?;
+    let listed: Value = serde_json::from_slice(&body).ok()?;
+    let ids = listed["data"].as_array()?.iter().filter_map(|model| model["id"].as_str());
+    Some(ids.map(String::from).collect())
 }
