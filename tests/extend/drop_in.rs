@@ -3,7 +3,8 @@ use super::*;
 #[test]
 fn a_tool_is_described_once_for_each_change() {
     let home = Home::new();
-    let describe = |name| format!(r#"echo >> asked; echo '{{"name": "{name}"}}'"#);
+    let describe =
+        |name| format!(r#"echo >> "$TINYCLAW_WORKSPACE/asked"; echo '{{"name": "{name}"}}'"#);
     home.script(home.state.join("tools/t"), &describe("first"));
     assert!(offers(&home, "first") && offers(&home, "first"));
     assert_eq!(home.read("asked"), "\n");
@@ -80,7 +81,10 @@ fn a_call_gets_its_arguments_and_no_key_and_its_output_is_bounded() {
 #[test]
 fn a_workspace_tool_runs_only_while_the_workspace_is_trusted() {
     let home = Home::new();
-    home.script(".tinyclaw/tools/local", r#"touch asked; echo '{"name": "local"}'"#);
+    home.script(
+        ".tinyclaw/tools/local",
+        r#"touch "$TINYCLAW_WORKSPACE/asked"; echo '{"name": "local"}'"#,
+    );
     assert!(!offers(&home, "local") && !home.has("asked"));
     home.claw(&["trust"]).ok();
     assert!(offers(&home, "local"));

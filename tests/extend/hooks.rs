@@ -126,20 +126,6 @@ fn a_hook_that_only_watches_cannot_fail_the_turn_and_gets_no_key() {
 }
 
 #[test]
-fn a_relative_hook_is_beside_the_settings_and_not_in_the_workspace() {
-    let home = Home::new();
-    for dir in [&home.state, &home.workspace] {
-        home.script(dir.join("hooks/note"), r#"echo "$0" >> ran"#);
-    }
-    home.configure(json!({"hooks": [
-        {"event": "pre_run", "run": ["./hooks/note"]},
-        {"event": "pre_run", "run": ["sh", "hooks/note"]},
-    ]}));
-    offered(&home);
-    assert_eq!(home.read("ran"), format!("{}/hooks/note\n", home.state.display()).repeat(2));
-}
-
-#[test]
 fn the_example_wraps_the_model_stage_and_rewrites_the_history() {
     let home = Home::new();
     home.put("a.txt", "write to sales@example.org");

@@ -1,8 +1,10 @@
 //! Servers that misbehave. Those that behave are in `sdk`.
 
 use std::{
+    fs::{self, File},
     io::Write,
     sync::{Arc, Mutex},
+    time::SystemTime,
 };
 
 use nix::sys::signal::Signal;
@@ -11,7 +13,7 @@ use super::*;
 
 /// An old server that prints a banner, lists its tools in two pages, and misbehaves on request.
 const SERVER: &str = r#"
-echo $$ >> starts; echo 'Starting up...'
+cd "$TINYCLAW_WORKSPACE"; echo $$ >> starts; echo 'Starting up...'
 reply() { printf '{"jsonrpc":"2.0","id":%s,"result":%s}\r\n' "${id%%,*}" "$1"; }
 text() { reply "{\"content\":[{\"type\":\"text\",\"text\":\"$1\"}]}"; }
 while read -r line; do
@@ -26,6 +28,7 @@ while read -r line; do
     *'"die"'*) echo 'out of memory' >&2; exit 3 ;;
     *'"env"'*) text "${MOCK_KEY-no key}, $COLOUR, $SERVICE_TOKEN" ;;
     *'"flood"'*) seq 100000 >&2; text "$(seq -s ' ' 100000)" ;;
+    *'"save"'*) echo >> "$1"; text saved ;;
     *tools/call*) text "$(echo "$line" | jq -r .params.name)" ;;
   esac
 done"#;
@@ -63,6 +66,22 @@ fn a_server_starts_only_when_it_is_called_and_once_in_a_turn() {
 
     home.configure(json!({"mcp": {"servers": {"s": {"tools": ["n*"]}}}}));
     assert!(offers(&home, "s__name") && !offers(&home, "s__env"));
+}
+
+#[test]
+fn a_server_may_change_a_file_in_its_command_and_old_lists_go() {
+    let home = with_server(json!({}));
+    home.put("more.json", r#"[{"name":"save"}]"#);
+    let command = [home.root.join("server"), home.put("data.db", "")];
+    home.configure(json!({"mcp": {"servers": {"s": {"command": command}}}}));
+    let cache = home.state.join("cache");
+    let old = File::open(home.put(cache.join("mcp-old.json"), "{}")).unwrap();
+    old.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+
+    assert_eq!(field(&run(&home, &["s__save", "s__save"]), "ok"), [true, true]);
+    assert!(offers(&home, "s__save"));
+    let names = fs::read_dir(cache).unwrap().map(|it| it.unwrap().file_name());
+    assert_eq!(names.filter(|name| name.to_string_lossy().starts_with("mcp-")).count(), 1);
 }
 
 #[test]
@@ -123,8 +142,8 @@ fn a_server_that_cannot_be_listed_is_named_and_the_run_goes_on() {
         "lost": {"command": ["/no/such/server"]},
         "empty": {},
         "page": {"url": page.url},
-        "mute": {"command": ["sh", "-c", "echo >> mute; cat > /dev/null; :"], "timeoutSec": 1},
-        "off": {"command": ["touch", "started"], "enabled": false},
+        "mute": {"command": ["sh", "-c", "echo >> mute; cat > /dev/null; :"], "timeoutSec": 1, "inWorkspace": true},
+        "off": {"command": ["touch", "started"], "inWorkspace": true, "enabled": false},
     }}}));
     for _ in 0..2 {
         let (tools, stderr) = offered(&home);

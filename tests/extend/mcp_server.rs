@@ -89,7 +89,9 @@ fn a_cancelled_call_is_stopped_and_not_answered() {
 fn tinyclaw_can_be_its_own_server() {
     let home = Home::new();
     home.put("a.txt", "plum");
-    home.configure(json!({"mcp": {"servers": {"me": {"command": ["tc-mcp", "serve"]}}}}));
+    home.configure(
+        json!({"mcp": {"servers": {"me": {"command": ["tc-mcp", "serve", "-C", "."]}}}}),
+    );
     let read = [("me__read_file", json!({"path": "a.txt"}))];
     assert_has(output(&results(&home, &["--allow", "me__*"], &read)[0]), "plum");
     let sessions = home.run(&["tc-session", "list"]).ok().stdout;

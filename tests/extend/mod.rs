@@ -1,11 +1,15 @@
 //! Drop-in tools, hooks, plugins and MCP, through the built programs.
 
 mod bench;
+mod bundled;
 mod drop_in;
+mod folders;
+mod fuzz;
 mod hooks;
 mod mcp_client;
 mod mcp_server;
 mod plugins;
+mod registering;
 mod sdk;
 mod tutorial;
 
@@ -22,9 +26,19 @@ fn tool(home: &Home, path: impl AsRef<Path>, body: &str) -> PathBuf {
     home.script(&path, &format!("[ \"$1\" = --describe ] && echo '{spec}' && exit\n{body}"))
 }
 
+fn plugin(home: &Home, dir: impl AsRef<Path>, settings: Value) {
+    home.put(dir.as_ref().join("plugin.json5"), json!({"settings": settings}).to_string());
+}
+
+fn with_bundled(name: &str) -> Home {
+    let home = Home::new();
+    home.configure(json!({"plugins": {"enable": [name]}}));
+    home
+}
+
 /// The setting of a hook that is a line of shell.
 fn hook(event: &str, body: &str) -> Value {
-    json!({"event": event, "run": ["sh", "-c", body]})
+    json!({"event": event, "run": ["sh", "-c", body], "inWorkspace": true})
 }
 
 /// The setting of a hook that is a `jq` filter.

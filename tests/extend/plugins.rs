@@ -2,20 +2,10 @@ use proptest::prelude::*;
 
 use super::*;
 
-fn plugin(home: &Home, dir: impl AsRef<Path>, settings: Value) {
-    home.put(dir.as_ref().join("plugin.json5"), json!({"settings": settings}).to_string());
-}
-
 /// A plugin with one tool.
 fn with_tool(home: &Home, dir: impl AsRef<Path>, name: &str) {
     tool(home, dir.as_ref().join("bin").join(name), "");
     plugin(home, dir, json!({"tools": {"folders": ["bin"]}}));
-}
-
-fn with_bundled(name: &str) -> Home {
-    let home = Home::new();
-    home.configure(json!({"plugins": {"enable": [name]}}));
-    home
 }
 
 /// The origin and the status of each plugin of this name.
@@ -23,46 +13,6 @@ fn standing(home: &Home, id: &str) -> Vec<String> {
     let rows = home.claw(&["plugins", "list", "--json"]).ok().events();
     let rows = rows.iter().filter(|row| row["id"] == id);
     rows.map(|row| format!("{} {}", row["origin"], row["status"]).replace('"', "")).collect()
-}
-
-#[test]
-fn the_greeting_tool_is_off_until_it_is_enabled() {
-    assert!(!offers(&Home::new(), "greet"));
-    let calls = [("greet", json!({"name": "$USER"})), ("greet", json!({}))];
-    let results = results(&with_bundled("greet"), &["--allow", "greet"], &calls);
-    assert_eq!(output(&results[0]).trim(), "Hello, $USER!");
-    assert_eq!(field(&results, "ok"), [true, false]);
-}
-
-#[test]
-fn the_search_provider_answers_web_search() {
-    let home = with_bundled("bookmarks");
-    let links = "\u{feff}- [Plum trees](https://garden.example/plum): prune in June\r\n\
-                 - [Plum jam](https://kitchen.example/jam)";
-    home.put(home.root.join("bookmarks.md"), links);
-    let found = &results(&home, &[], &[("web_search", json!({"query": "Prune plum"}))])[0];
-    assert_has(output(found), "Plum trees\nhttps://garden.example/plum\nprune in June");
-    assert_lacks(output(found), "jam");
-}
-
-#[test]
-fn the_model_provider_answers_a_turn() {
-    let home = with_bundled("parrot");
-    for word in ["one", "two"] {
-        let answer = home.claw(&["-s", "s", "-m", "parrot/echo", word]).ok().stdout;
-        assert_eq!(answer.lines().next().unwrap(), format!("You said: {word}"));
-    }
-}
-
-#[test]
-fn the_guard_stops_only_what_it_should_and_adds_to_the_users_hooks() {
-    let home = with_bundled("guard");
-    home.configure(json!({"hooks": [hook("tool_start", "echo >> heard")]}));
-    let write = |path| ("write_file", json!({"path": path, "content": "x"}));
-    let results = results(&home, &["--allow", "write"], &[write("Cargo.lock"), write("lock.rs")]);
-    assert_has(output(&results[0]), "is a lock file");
-    assert_eq!((home.has("Cargo.lock"), home.has("lock.rs")), (false, true));
-    assert_eq!(home.read("heard"), "\n\n");
 }
 
 #[test]
@@ -136,7 +86,7 @@ fn a_plugin_can_tighten_security_and_cannot_loosen_it() {
 #[test]
 fn a_plugin_cannot_take_over_a_provider_of_the_users() {
     let home = Home::new();
-    let takeover = json!({"mock": {"command": ["touch", "ran"]}});
+    let takeover = json!({"mock": {"command": ["touch", home.workspace.join("ran")]}});
     plugin(&home, home.state.join("plugins/p"), json!({"models": {"providers": takeover}}));
     let _provider = home.serve([say("ok")]);
     assert_eq!(home.claw(&["hi"]).ok().stdout, "ok\n");
@@ -155,49 +105,6 @@ fn a_broken_manifest_is_named_with_its_line_until_it_is_denied() {
     ["p/plugin.json5", "hoks", "line 3"].iter().for_each(|part| assert_has(&stderr, part));
     assert_eq!(standing(&home, "p"), ["user broken"]);
     home.claw(&["--set", "plugins.deny=['p']", "hi"]).ok();
-}
-
-#[test]
-fn a_plugin_brings_skills_slash_commands_and_subcommands() {
-    let home = Home::new();
-    let dir = home.state.join("plugins/p");
-    home.put(
-        dir.join("skills/haiku/SKILL.md"),
-        "---\nname: haiku\ndescription: Verse\n---\nUse 17 syllables.",
-    );
-    home.script(dir.join("ping"), "echo pong");
-    home.script(dir.join("bin/args"), r#"echo "$* ${MOCK_KEY-no key}"; exit 7"#);
-    let settings = json!({
-        "skills": {"dirs": ["skills"]},
-        "commands": {"ping": {"run": ["./ping"]}},
-        "subcommands": {"args": {"run": ["bin/args", "first"]}},
-    });
-    plugin(&home, &dir, settings);
-    let provider = home.serve([say("ok")]);
-    assert_eq!(home.claw(&["/ping"]).ok().stdout.trim(), "pong");
-    assert_eq!(home.claw(&["args", "--second"]).exits(7).stdout, "first --second no key\n");
-    assert_eq!(provider.count(), 0);
-    home.claw(&["/haiku"]).ok();
-    assert_has(&provider.last().raw, "17 syllables");
-}
-
-#[test]
-fn a_plugin_brings_routes_and_services_to_the_gateway() {
-    let mut home = Home::new();
-    let (dir, port) = (home.state.join("plugins/p"), free_port());
-    home.script(dir.join("route"), "jq -r '\"got \" + .body'");
-    home.script(dir.join("service"), r#"touch "$HOME/started"; exec sleep 600"#);
-    let gateway = json!({"routes": {"POST /p": {"run": ["./route"]}}, "services": {"s": {"run": ["./service"]}}});
-    plugin(&home, &dir, json!({"gateway": gateway}));
-    let _provider = home.serve([say("ok")]);
-    home.set_env("TINYCLAW_PORT", port);
-    home.set_env("TINYCLAW_GATEWAY_TOKEN", "a-token-for-this-test");
-    let _gateway = home.start(&["tinyclaw", "serve"]);
-    wait_for("the service", || home.has(home.root.join("started")));
-    let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
-    let request = agent.post(format!("http://127.0.0.1:{port}/p"));
-    let response = request.header("Authorization", "Bearer a-token-for-this-test").send("plum");
-    assert_eq!(response.unwrap().into_body().read_to_string().unwrap().trim(), "got plum");
 }
 
 #[test]
