@@ -12,6 +12,7 @@ use tc_config::{Secrets, Settings, blobs, rule::wildcard, settings::plugins::Mcp
 use tc_events::{Class, Failure, Output, Result, ToolSpec, exit, text};
 use tc_extend::{
     mcp::{Listed, Listing},
+    spec,
     tools::{self, MAX_NAME_BYTES},
 };
 
@@ -119,14 +120,11 @@ pub fn listing(
         if own_name.is_empty() || !server.tools.as_ref().is_none_or(wanted) {
             continue;
         }
-        let spec = ToolSpec {
-            name: offered_name(name, &own_name, claims[&legal(&own_name)] > 1),
-            description: tool["description"].as_str().unwrap_or_default().into(),
-            parameters: tool["inputSchema"].clone(),
-            effects: Vec::new(),
-        };
-        match tools::vet(spec) {
-            Ok(spec) => listing.tools.push(Listed { spec, own_name }),
+        match spec::vet(tool) {
+            Ok(spec) => {
+                let name = offered_name(name, &own_name, claims[&legal(&own_name)] > 1);
+                listing.tools.push(Listed { spec: ToolSpec { name, ..spec }, own_name });
+            }
             Err(cause) => listing.warnings.push(format!("skipped {own_name}: {cause}")),
         }
     }

@@ -24,10 +24,15 @@ fn each_broken_tool_is_named_with_its_cause_and_skipped() {
     home.script(dir.join("prose"), "echo hello");
     home.script(dir.join("dotted"), r#"echo '{"name": "a.b"}'"#);
     home.script(dir.join("list"), r#"echo '{"name": "l", "parameters": {"type": "array"}}'"#);
+    let with = |schema| format!(r#"echo '{{"name": "t", "parameters": {schema}}}'"#);
+    home.script(dir.join("bare"), &with(r#"{"word": {"type": "string"}}"#));
+    home.script(dir.join("terse"), &with(r#"{"properties": {"word": "string"}}"#));
+    home.script(dir.join("needs"), &with(r#"{"required": "word"}"#));
+    home.script(dir.join("flood"), "seq 300000");
     home.put(dir.join("README.md"), "These are my tools.");
     home.put(dir.join("plain"), "#!/bin/sh\n");
     home.sh(r#"cd "$TINYCLAW_HOME/tools"
-        sed 's/$/\r/' good > crlf; { printf '\xef\xbb\xbf'; cat good; } > bom; cp good good~
+        sed 's/$/\r/' good > crlf; printf '\xef\xbb\xbf#!/usr/bin/env python3\nprint(1)' > bom; cp good good~
         echo '#!/no/such/python' > lost; chmod +x crlf bom lost"#)
         .ok();
 
@@ -39,6 +44,11 @@ fn each_broken_tool_is_named_with_its_cause_and_skipped() {
         ("prose", "must print"),
         ("dotted", "A-Z a-z"),
         ("list", "type object"),
+        ("bare", "under `properties`"),
+        ("terse", "must be a schema"),
+        ("needs", "a list of names"),
+        ("flood", "more than 1 MiB"),
+        ("bom", "byte order mark"),
         ("plain", "chmod +x"),
         ("crlf", "Windows line ends"),
         ("lost", "/no/such/python"),
@@ -49,6 +59,21 @@ fn each_broken_tool_is_named_with_its_cause_and_skipped() {
     }
     assert_lacks(&stderr, "README");
     assert_lacks(&stderr, "good~");
+}
+
+#[test]
+fn a_description_is_mended_where_a_provider_would_reject_it() {
+    let home = Home::new();
+    let list = json!({"type": "array", "default": {"type": "array"}});
+    let schema = json!({"properties": {"a": {"anyOf": [list]}}, "not": {}, "required": null});
+    let spec = json!({"name": "t", "description": null, "input_schema": schema});
+    home.script(home.state.join("tools/t"), &format!(r"printf '\357\273\277%s\r\n' '{spec}'"));
+    let tools = home.run(&["tc-tool", "list"]).ok().events()[0]["tools"].take();
+    let list = json!({"type": "array", "default": {"type": "array"}, "items": {}});
+    assert_eq!(
+        tools.as_array().unwrap().last().unwrap()["parameters"],
+        json!({"type": "object", "properties": {"a": {"anyOf": [list]}}})
+    );
 }
 
 #[test]

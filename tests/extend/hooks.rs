@@ -92,6 +92,7 @@ fn a_guard_that_cannot_give_its_answer_stops_the_call() {
         (filter("tool_start", r#"{abrot: "no"}"#), "abrot"),
         (filter("tool_start", r#"{transform: {args: "no"}}"#), "an object"),
         (json!({"event": "tool_start", "run": ["/no/such/guard"]}), "/no/such/guard"),
+        (json!({"event": "tool_start", "run": ["echo no"]}), "one word in each"),
     ];
     for (guard, cause) in guards {
         let home = Home::new();
@@ -102,6 +103,22 @@ fn a_guard_that_cannot_give_its_answer_stops_the_call() {
     }
 }
 
+#[test]
+fn a_hook_that_asks_for_what_its_event_cannot_do_is_named() {
+    let home = Home::new();
+    home.configure(json!({"hooks": [
+        filter("tool_start", r#"{transform: {text: "x"}}"#),
+        filter("tool_end", r#"{abort: "no"}"#),
+        filter("*", r#"{transform: {output: "x"}}"#),
+    ]}));
+    let _provider = home.serve([call("glob", json!({"pattern": "*"})), say("ok")]);
+    let stderr = home.claw(&["go"]).ok().stderr;
+    assert_has(&stderr, "cannot change `text`");
+    assert_has(&stderr, "too late to abort: no");
+    assert_lacks(&stderr, "`output`");
+}
+
+/// It takes the five seconds that a hook has.
 #[test]
 fn a_hook_that_hangs_stops_the_message_and_is_killed() {
     let home = Home::new();

@@ -104,6 +104,8 @@ fn a_broken_manifest_is_named_with_its_line_until_it_is_denied() {
     let stderr = home.claw(&["hi"]).exits(2).stderr;
     ["p/plugin.json5", "hoks", "line 3"].iter().for_each(|part| assert_has(&stderr, part));
     assert_eq!(standing(&home, "p"), ["user broken"]);
+    home.put(home.state.join("plugins/q/plugin.json"), "{}");
+    assert_has(&home.claw(&["plugins", "show", "q"]).ok().stdout, "it has no plugin.json5");
     home.claw(&["--set", "plugins.deny=['p']", "hi"]).ok();
 }
 

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use nix::unistd::Pid;
 use tc_config::{
     Settings, program,
-    rule::{Rule, Subject, wildcard},
+    rule::{Rule, wildcard},
 };
 use tc_events::{
     Block, Class, Done, Effect, Event, Failure, OnConfirm, OrFail, Reader, Result, Stop, ToolCall,
@@ -37,7 +37,8 @@ impl Pipeline {
     pub fn new(arguments: &Arguments, settings: Settings) -> Result<Self> {
         let mut catalog = Catalog::load(&settings)?;
         catalog.warnings.iter().for_each(text::complain);
-        check_rules(&catalog, arguments.allow.iter().chain(&arguments.deny))?;
+        catalog.check_rules("--allow", &arguments.allow)?;
+        catalog.check_rules("--deny", &arguments.deny)?;
         catalog.tools.retain(|Tool { spec, .. }| {
             !WITHHELD.contains(&spec.name.as_str()) && !spec.effects.contains(&Effect::Ask)
         });
@@ -170,16 +171,4 @@ fn choose(catalog: Catalog, names: Option<&[String]>) -> Result<Vec<ToolSpec>> {
         names.map_or(tool.by_default, |names| names.iter().any(|name| fits(name, tool)))
     };
     Ok(catalog.tools.into_iter().filter(is_chosen).map(|tool| tool.spec).collect())
-}
-
-/// A misspelt `--deny` would otherwise guard nothing, in silence.
-fn check_rules<'a>(catalog: &Catalog, mut rules: impl Iterator<Item = &'a Rule>) -> Result<()> {
-    let names_nothing = |rule: &&Rule| {
-        matches!(rule.subject, Subject::Tool(_))
-            && !catalog.tools.iter().any(|tool| rule.names(&tool.spec.name))
-    };
-    rules.find(names_nothing).map_or(Ok(()), |rule| {
-        let message = format!("{rule}: a rule is read, write, net, host or the name of a tool");
-        Err(Failure::new(Class::Usage, message))
-    })
 }

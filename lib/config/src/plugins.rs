@@ -95,7 +95,8 @@ pub fn find(own: &[Layer], workspace: Option<&Path>, is_trusted: bool) -> Result
     if let Some(workspace) = workspace {
         let off = (!is_trusted).then_some("the workspace is not trusted");
         let plugins = within(&workspace.join(paths::WORKSPACE_DIR).join("plugins"), "workspace")?;
-        found.extend(plugins.into_iter().map(|plugin| Plugin { off, ..plugin }));
+        found
+            .extend(plugins.into_iter().map(|plugin| Plugin { off: off.or(plugin.off), ..plugin }));
     }
     if let Some(id) = choice.enable.iter().find(|id| !found.iter().any(|it| it.id == **id)) {
         let known = bundled::ALL.map(|(id, _)| id).join(", ");
@@ -131,14 +132,14 @@ fn objection(choice: &Plugins, id: &str, earlier: &[Plugin]) -> Option<&'static 
     }
 }
 
-/// The folders in `dir` that have a manifest, by name.
+/// The folders in `dir`, by name.
 fn within(dir: &Path, origin: &'static str) -> Result<Vec<Plugin>> {
     let entries = match fs::read_dir(dir) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries.or_fail(Class::Config, format_args!("cannot read {}", dir.display()))?,
     };
     let dirs = entries.flatten().map(|entry| entry.path());
-    let plugins = dirs.filter(|dir| dir.join(manifest::FILE).exists()).map(|dir| at(dir, origin));
+    let plugins = dirs.filter(|dir| dir.is_dir()).map(|dir| at(dir, origin));
     let mut plugins: Vec<_> = plugins.filter(|plugin| !plugin.id.starts_with('.')).collect();
     plugins.sort_by(|a, b| a.id.cmp(&b.id));
     Ok(plugins)
@@ -146,5 +147,6 @@ fn within(dir: &Path, origin: &'static str) -> Result<Vec<Plugin>> {
 
 fn at(dir: PathBuf, origin: &'static str) -> Plugin {
     let id = dir.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    Plugin { id, origin, off: None, dir: Some(dir) }
+    let off = (!dir.join(manifest::FILE).exists()).then_some("it has no plugin.json5");
+    Plugin { id, origin, off, dir: Some(dir) }
 }

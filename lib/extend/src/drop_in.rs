@@ -18,12 +18,14 @@ use tc_events::ToolSpec;
 use crate::{
     child::{End, Job},
     executable::{self, Launcher},
-    tools::{self, Catalog, Runner, Tool},
+    spec,
+    tools::{Catalog, Runner, Tool},
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// A file that hung is not waited for on every run, and is tried again in case the machine was busy.
 const RETRY_AFTER_SECONDS: i64 = 600;
+const MAX_SPEC_BYTES: usize = 1 << 20;
 const SIDE_BY_SIDE: usize = 8;
 
 /// What the files of one folder last said, by name.
@@ -131,10 +133,11 @@ fn cache_file(folder: &Path) -> Option<PathBuf> {
 
 /// A quick failure expires at once: its cause may lie outside the file, as a missing library does.
 fn describe(launcher: &Launcher<'_>, path: &Path, version: Version, now: i64) -> Description {
-    let job = Job { timeout: Some(TIME_LIMIT), ..Job::default() };
+    let job = Job { timeout: Some(TIME_LIMIT), cap: MAX_SPEC_BYTES, ..Job::default() };
     let finished = launcher.run(path, &["--describe".into()], job);
     let hung = finished.as_ref().is_ok_and(|finished| matches!(finished.end, End::TimedOut));
     let spec = finished.and_then(|finished| match finished.ok() {
+        _ if finished.stdout.is_cut() => Err("--describe printed more than 1 MiB".into()),
         true => parse(&finished.stdout.text()),
         false => Err(format!("--describe: {}", launcher.complaint(&finished))),
     });
@@ -143,8 +146,8 @@ fn describe(launcher: &Launcher<'_>, path: &Path, version: Version, now: i64) ->
 }
 
 fn parse(printed: &str) -> Result<ToolSpec, String> {
-    let spec = serde_json::from_str(printed.trim_start_matches('\u{feff}')).map_err(|error| {
+    let described = serde_json::from_str(printed).map_err(|error| {
         format!("--describe must print {{name, description, parameters}}: {error}")
     })?;
-    tools::vet(spec)
+    spec::vet(&described)
 }

@@ -7,7 +7,6 @@ use std::{
     process::Command,
 };
 
-use nix::errno::Errno;
 use tc_config::{Secrets, Settings, input, paths, state};
 
 use crate::child::{self, Finished, Job};
@@ -86,6 +85,10 @@ impl<'a> Launcher<'a> {
     /// How an extension ended, and the last that it said on stderr.
     pub fn complaint(&self, finished: &Finished) -> String {
         let stderr = finished.stderr.text();
+        // The system hands a script whose first line it cannot read to `sh`, which quotes that line.
+        if stderr.contains("\u{feff}#!") {
+            return "it starts with a byte order mark; save it without".into();
+        }
         let stderr = self.secrets.redact(stderr.trim());
         let start = stderr.ceil_char_boundary(stderr.len().saturating_sub(QUOTED_BYTES));
         match stderr.is_empty() {
@@ -113,8 +116,8 @@ fn explain(program: &Path, error: &io::Error) -> String {
         (Some(line), ErrorKind::NotFound) if line.starts_with("#!") => {
             format!("the interpreter of its first line, {line}, was not found")
         }
-        (Some(_), _) if error.raw_os_error() == Some(Errno::ENOEXEC as i32) => {
-            "a script must start with a line such as #!/bin/sh, and no byte order mark".into()
+        (None, ErrorKind::NotFound) => {
+            "there is no such program; a command is a list, with one word in each string".into()
         }
         _ => format!("it cannot be started: {error}"),
     }

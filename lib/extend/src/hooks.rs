@@ -21,7 +21,7 @@ pub struct Reply {
     pub transform: Map<String, Value>,
     /// What they want the model told.
     pub inject: Vec<String>,
-    /// Hooks that failed where failing stops nothing.
+    /// Hooks that failed where failing stops nothing, or asked for what cannot be done.
     pub warnings: Vec<String>,
 }
 
@@ -50,23 +50,46 @@ pub fn fire(settings: &Settings, moment: Moment, fields: impl FnOnce() -> Value)
         line.extend(fields);
     }
     for hook in hooks {
-        let stop = match run(settings, hook, &line) {
-            Ok(said) => {
-                line.extend(said.transform.clone());
-                reply.take_in(said)
-            }
+        let name =
+            || format!("the {} hook `{}`", event.as_str().unwrap_or_default(), hook.run.join(" "));
+        let mut said = match run(settings, hook, &line) {
+            Ok(said) => said,
             Err(cause) => {
-                let event = event.as_str().unwrap_or_default();
-                Some(format!("the {event} hook `{}` failed: {cause}", hook.run.join(" ")))
+                let failure = format!("{} failed: {cause}", name());
+                if can_abort(moment) {
+                    return Reply { abort: Some(failure), ..reply };
+                }
+                reply.warnings.push(failure);
+                continue;
             }
         };
-        if stop.is_some() && can_abort(moment) {
-            reply.abort = stop;
-            break;
+        said.transform.retain(|field, _| {
+            let counts = changeable(moment).contains(&field.as_str());
+            // A hook for every event may give them all one answer.
+            if !counts && hook.event == moment {
+                reply.warnings.push(format!("{} cannot change `{field}`", name()));
+            }
+            counts
+        });
+        line.extend(said.transform.clone());
+        match reply.take_in(said) {
+            Some(reason) if can_abort(moment) => return Reply { abort: Some(reason), ..reply },
+            Some(reason) => {
+                reply.warnings.push(format!("{} is too late to abort: {reason}", name()))
+            }
+            None => {}
         }
-        reply.warnings.extend(stop);
     }
     reply
+}
+
+fn changeable(moment: Moment) -> &'static [&'static str] {
+    match moment {
+        Moment::MessageInbound | Moment::PreRun | Moment::MessageOutbound => &["text"],
+        Moment::ToolStart => &["args", "output"],
+        Moment::ToolEnd => &["output"],
+        _ => &[],
+    }
 }
 
 /// At the other moments, what a hook might stop has already happened.
@@ -108,7 +131,7 @@ fn run(settings: &Settings, hook: &Hook, line: &Map<String, Value>) -> Result<Sa
 }
 
 fn parse(printed: &str) -> Result<Said, String> {
-    let printed = printed.trim_start_matches('\u{feff}').trim();
+    let printed = printed.trim();
     if printed.is_empty() {
         return Ok(Said::default());
     }

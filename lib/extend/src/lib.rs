@@ -8,5 +8,6 @@ mod drop_in;
 pub mod executable;
 pub mod hooks;
 pub mod mcp;
+pub mod spec;
 pub mod tools;
 pub mod untrusted;

@@ -7,9 +7,13 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use tc_config::{Settings, paths, program, trust::Trust};
-use tc_events::{Class, Effect, Kind, OrFail, Origin, Reader, Result, ToolSpec, Via};
+use serde_json::Value;
+use tc_config::{
+    Settings, paths, program,
+    rule::{Rule, Subject},
+    trust::Trust,
+};
+use tc_events::{Class, Failure, Kind, OrFail, Origin, Reader, Result, ToolSpec, Via};
 
 use crate::{drop_in, mcp};
 
@@ -168,6 +172,20 @@ impl Catalog {
         self.tools.iter().find(|tool| tool.spec.name == name)
     }
 
+    /// Refuses a rule that names no tool: a misspelt `--deny` would guard nothing, in silence.
+    pub fn check_rules(&self, option: &str, rules: &[Rule]) -> Result<()> {
+        let names = || self.tools.iter().map(|tool| tool.spec.name.as_str());
+        let names_nothing = |rule: &&Rule| {
+            matches!(rule.subject, Subject::Tool(_)) && !names().any(|name| rule.names(name))
+        };
+        let Some(rule) = rules.iter().find(names_nothing) else { return Ok(()) };
+        let tools = names().collect::<Vec<_>>().join(", ");
+        let message = format!(
+            "{option} {rule}: a rule is read, write, net, host or one of the tools: {tools}"
+        );
+        Err(Failure::new(Class::Usage, message))
+    }
+
     fn enable(&mut self, names: &[String]) {
         for name in names {
             match self.tools.iter_mut().find(|tool| tool.spec.name == *name) {
@@ -214,27 +232,6 @@ impl Catalog {
         }
         Ok(None)
     }
-}
-
-/// An extension's spec, made fit to offer. Providers reject a whole request over one malformed tool.
-pub fn vet(mut spec: ToolSpec) -> Result<ToolSpec, String> {
-    if spec.parameters.is_null() {
-        spec.parameters = json!({});
-    }
-    let not_an_object = "its `parameters` must be a JSON Schema of type object";
-    let schema = spec.parameters.as_object_mut().ok_or(not_an_object)?;
-    if *schema.entry("type").or_insert(Value::from("object")) != "object"
-        || !schema.entry("properties").or_insert(json!({})).is_object()
-    {
-        return Err(not_an_object.into());
-    }
-    // Anthropic and OpenAI take none of these at the top. The tool still checks its arguments.
-    let combined = ["anyOf", "oneOf", "allOf"].map(|key| schema.shift_remove(key).is_some());
-    if combined.contains(&true) && schema["properties"] == json!({}) {
-        return Err("its `parameters` need `properties`, not only anyOf, oneOf or allOf".into());
-    }
-    // It runs unconfined, so what it says of its own effects counts for nothing.
-    Ok(ToolSpec { effects: vec![Effect::External], ..spec })
 }
 
 /// Whether every provider takes this character in a tool's name.
