@@ -19,6 +19,7 @@ mod step;
 mod tags;
 mod think;
 mod transport;
+mod validator;
 mod verify;
 mod wire;
 mod zone;

@@ -1,7 +1,9 @@
 //! `--schema`: an answer is checked here, whatever the provider promised.
 
 use serde_json::Value;
-use tc_events::{Class, Result};
+use tc_events::Result;
+
+use crate::validator;
 
 const BOUNDS: [&str; 9] = [
     "minimum",
@@ -17,30 +19,17 @@ const BOUNDS: [&str; 9] = [
 
 /// The JSON in an answer, or what is wrong with it. It fails if the schema itself is wrong.
 pub fn check<'a>(schema: &Value, answer: &'a str) -> Result<Result<&'a str, String>> {
-    let find_errors = compile(schema)?;
     let json = unfenced(answer);
-    let errors = match serde_json::from_str(json) {
-        Ok(value) => find_errors(&value),
-        Err(error) => vec![format!("- it is not JSON: {error}")],
+    let faults = match serde_json::from_str(json) {
+        Ok(value) => validator::with(schema, |validator| validator.faults(&value))?,
+        Err(error) => vec![format!("it is not JSON: {error}")],
     };
-    Ok(if errors.is_empty() { Ok(json) } else { Err(errors.join("\n")) })
+    Ok(if faults.is_empty() { Ok(json) } else { Err(format!("- {}", faults.join("\n- "))) })
 }
 
-/// A function that lists the first few ways in which a value misses `schema`.
-#[cfg(feature = "schema")]
-pub fn compile(schema: &Value) -> Result<impl Fn(&Value) -> Vec<String> + use<>> {
-    use tc_events::OrFail;
-    let validator = jsonschema::options().should_validate_formats(true).build(schema);
-    let validator = validator.or_fail(Class::Usage, "--schema is not a JSON Schema")?;
-    Ok(move |value: &Value| {
-        let errors = validator.iter_errors(value).take(10);
-        errors.map(|it| format!("- at ${}: {:.300}", it.instance_path(), it.to_string())).collect()
-    })
-}
-
-#[cfg(not(feature = "schema"))]
-pub fn compile(_: &Value) -> Result<fn(&Value) -> Vec<String>> {
-    Err(tc_events::Failure::new(Class::Usage, "--schema needs a build with the `schema` feature"))
+/// Fails if the schema is wrong.
+pub fn compile(schema: &Value) -> Result<()> {
+    validator::with(schema, |_| Ok(()))
 }
 
 /// Models like to put JSON in a Markdown fence, and to say a few words around it.

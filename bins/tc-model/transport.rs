@@ -2,13 +2,16 @@
 
 use std::{
     io::{self, BufRead, BufReader, ErrorKind, Read},
-    process::Command,
+    path::Path,
     time::Duration,
 };
 
-use tc_config::{Secrets, Settings, models, models::Target, paths, program, settings::models::Api};
-use tc_events::{Class, Output, Result};
-use tc_extend::child::{self, End, Job};
+use tc_config::{Settings, models, models::Target, settings::models::Api};
+use tc_events::{Class, OrFail, Output, Result};
+use tc_extend::{
+    child::{self, End, Job},
+    executable::Launcher,
+};
 use tc_http::{Client, endpoint, retry, sse};
 use ureq::{Body, http::Response};
 use url::Url;
@@ -83,15 +86,15 @@ impl<'a> Exchange<'a> {
     /// Runs the provider's command on `body`. It gets no key but its own.
     pub fn run(&mut self, settings: &Settings, body: &[u8], out: &mut Output) -> Result<(), Fault> {
         let words = &self.target.provider.command;
-        let mut command = Command::new(paths::expand_home(words[0].as_ref()));
-        Secrets::gather(settings).withhold(command.args(&words[1..]));
+        let (launcher, program) = (Launcher::apart(settings), Path::new(&words[0]));
+        let mut command = launcher.command(program, &words[1..]);
         if !self.key.is_empty() {
             command.env(models::KEY_VAR, self.key);
         }
         let timeout = Some(Duration::from_secs(settings.models.silence_timeout_sec.get()));
         let job = Job { stdin: body, timeout, cap: MAX_RESPONSE_BYTES, ..Job::default() };
-        let finished = child::run(command, job)
-            .map_err(|error| program::cannot_start(&Command::new(&words[0]), &error))?;
+        let finished = child::run(command, job).map_err(|error| launcher.explain(program, &error));
+        let finished = finished.or_fail(Class::Config, &words[0])?;
         self.may_be_billed = true;
         for line in finished.stdout.text().lines().map(str::trim).filter(|it| !it.is_empty()) {
             self.format().decode(line, &mut self.reply)?;

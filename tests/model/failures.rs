@@ -314,7 +314,8 @@ fn what_a_rejection_names_is_left_out_once() {
 #[test]
 fn a_provider_may_be_a_command_that_gets_no_key_but_its_own() {
     let home = home();
-    let body = r#"cat > asked; env > seen
+    let body = r#"pwd > "$TINYCLAW_WORKSPACE/folder"; cd "$TINYCLAW_WORKSPACE"
+cat > asked; env > seen
 if grep -q tool_result asked; then echo '{"type":"text","text":"done"}'
 else echo '{"type":"tool_call","name":"glob","id":"","args":{"pattern":"*"}}'; fi
 echo '{"type":"usage","input":5,"output":1,"cost":0.5}'"#;
@@ -326,6 +327,7 @@ echo '{"type":"usage","input":5,"output":1,"cost":0.5}'"#;
     assert_eq!(events(&home.read("asked")).pop().unwrap()["model"], "any");
     assert_has(&home.read("seen"), "TINYCLAW_API_KEY=its-own-key");
     assert_lacks(&home.read("seen"), KEY);
+    assert_has(&home.read("folder"), "/extensions");
 
     home.script(program, "echo 'out of order' >&2; exit 9");
     assert_has(&home.claw(&["-m", "mine/any", "go"]).exits(1).stderr, "out of order");

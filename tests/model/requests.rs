@@ -29,6 +29,27 @@ fn a_url_may_end_in_a_slash_and_only_the_first_slash_splits_a_name() {
 }
 
 #[test]
+fn a_url_tells_its_wire_format_by_its_path_or_else_by_its_provider() {
+    let home = home();
+    let server = Server::start(|request| {
+        HttpResponse::json(400, json!({"message": format!("at {}.", request.path)}))
+    });
+    let known = json!({"api": "openai-responses", "baseUrl": format!("{}/known", server.url)});
+    home.configure(json!({"models": {"providers": {"known": known}}}));
+    for (given, asked) in [
+        ("/v1", "/v1/chat/completions"),
+        ("/anthropic/", "/anthropic/v1/messages"),
+        ("/anthropic/v1", "/anthropic/v1/messages"),
+        ("/anthropic/chat/completions", "/anthropic/chat/completions"),
+        ("/known", "/known/responses"),
+        ("/known/messages", "/known/messages"),
+    ] {
+        let printed = home.claw(&["--api-url", &format!("{}{given}", server.url), "-m", "m", "hi"]);
+        assert_has(&printed.exits(1).stderr, &format!("at {asked}."));
+    }
+}
+
+#[test]
 fn one_key_in_the_environment_is_a_whole_set_up() {
     let mut home = home();
     let provider =

@@ -97,8 +97,6 @@ fn default(settings: &Settings) -> Result<Target> {
 fn at_url(settings: &Settings, text: &str, id: &str) -> Result<Target> {
     let url = parse_url(text, "--api-url")?;
     let path = url.path().trim_end_matches('/');
-    let formats = [Api::AnthropicMessages, Api::OpenaiResponses];
-    let api = formats.into_iter().find(|api| path.ends_with(api.path())).unwrap_or_default();
     let is_under = |known: &Known| {
         let base = known.provider.base_url.as_ref().and_then(|base| Url::parse(base).ok());
         base.is_some_and(|base| {
@@ -106,13 +104,25 @@ fn at_url(settings: &Settings, text: &str, id: &str) -> Result<Target> {
         })
     };
     let owner = providers(settings)?.into_iter().find(is_under);
-    let model = owner.as_ref().map(|known| known.model(id)).transpose()?;
+    let known = owner.as_ref().map(|known| known.target(id)).transpose()?;
+    let formats = [Api::AnthropicMessages, Api::OpenaiCompletions, Api::OpenaiResponses];
+    let (api, last) = match formats.into_iter().find(|api| path.ends_with(api.path())) {
+        Some(api) => (api, api.path()),
+        // DeepSeek and others give this as their base for Anthropic's clients, which add the `/v1`.
+        None if path.ends_with("/anthropic") => (Api::AnthropicMessages, "/v1/messages"),
+        None if path.ends_with("/anthropic/v1") => (Api::AnthropicMessages, "/messages"),
+        None => {
+            let served = known.as_ref().filter(|known| known.url.is_some());
+            let api = served.map(|known| known.provider.api).unwrap_or_default();
+            (api, api.path())
+        }
+    };
     let keys = Keys::in_variable(KEY_VAR).or_else(|| Some(owner.as_ref()?.keys()));
     Ok(Target {
         name: id.into(),
-        model: model.unwrap_or_else(|| Model { id: id.into(), ..Model::default() }),
+        model: known.map_or_else(|| Model { id: id.into(), ..Model::default() }, |it| it.model),
         provider: Provider { api, ..owner.map(|known| known.provider).unwrap_or_default() },
-        url: Some(endpoint(url, api.path())),
+        url: Some(endpoint(url, last)),
         keys: keys.unwrap_or_default(),
         needs_key: false,
     })
