@@ -14,7 +14,8 @@ use std::{process::ExitCode, thread};
 use clap::Parser;
 use signal_hook::{iterator::Signals, low_level::emulate_default_handler};
 use tc_config::{Settings, options::Sources, program};
-use tc_events::{Class, OrFail, Output, Result, stage};
+use tc_events::{Class, OrFail, Output, Result};
+use tc_extend::calls;
 
 use link::Link;
 use outbox::Outbox;
@@ -61,7 +62,7 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     cli.sources.export();
     match cli.command {
-        Some(Command::Tool) => program::stage_main(|| Ok(stage::run(&mut tool::Tools::default()))),
+        Some(Command::Tool) => program::stage_main(|| Ok(calls::serve(&tool::NAMES, tool::answer))),
         Some(Command::Send(args)) => program::main(|| send::run(args)),
         Some(Command::Deliver { name }) => on(&name, deliver::run),
         Some(Command::Fetch { name, source }) => on(&name, |it| {

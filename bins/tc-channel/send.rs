@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    path::PathBuf,
+    path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
 };
@@ -71,15 +71,7 @@ pub fn run(args: Args) -> Result<u8> {
     }
     let mut parts = Vec::from_iter((!text.trim().is_empty()).then_some((text, act)));
     for path in &args.attach {
-        let what = format_args!("--attach {}", path.display());
-        let size = fs::metadata(path).or_fail(Class::Input, what)?.len();
-        let fits = (1..=MAX_FILE_BYTES).contains(&size).then_some(());
-        fits.ok_or("it must have between 1 byte and 50 MiB").or_fail(Class::Input, what)?;
-        let blob = blobs::put(&fs::read(path).or_fail(Class::Input, what)?)?;
-        parts.push((
-            path.file_name().unwrap_or_default().to_string_lossy().into(),
-            Act::Upload(blob),
-        ));
+        parts.push(upload(path)?);
     }
     for (text, act) in parts {
         let outbound = Outbound { text, to: to.clone(), act, ..Outbound::default() };
@@ -90,6 +82,16 @@ pub fn run(args: Args) -> Result<u8> {
         }
     }
     Ok(0)
+}
+
+/// The text and the act that send a file.
+pub fn upload(path: &Path) -> Result<(String, Act)> {
+    let what = format_args!("cannot send {}", path.display());
+    let size = fs::metadata(path).or_fail(Class::Input, what)?.len();
+    let fits = (1..=MAX_FILE_BYTES).contains(&size).then_some(());
+    fits.ok_or("it must have between 1 byte and 50 MiB").or_fail(Class::Input, what)?;
+    let blob = blobs::put(&fs::read(path).or_fail(Class::Input, what)?)?;
+    Ok((path.file_name().unwrap_or_default().to_string_lossy().into(), Act::Upload(blob)))
 }
 
 /// Puts something in the outbox, and works on its chat's queue until it has gone.

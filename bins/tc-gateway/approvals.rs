@@ -121,7 +121,13 @@ pub async fn answer(
 /// The end of a turn that began in a chat goes to that chat.
 async fn deliver(gateway: Arc<Gateway>, run: Run, origin: Origin) {
     let ended = run.finish().await;
-    let text = ended.reply.or(ended.failure.map(|failure| failure.message)).or(ended.done.waiting);
+    let apology = ended.failure.map(|failure| match origin.guest || origin.group {
+        // A cause may name paths and providers.
+        true => "That failed.".into(),
+        false => format!("That failed: {failure}"),
+    });
+    let question = ended.done.waiting.map(|it| format!("{it}\n\nSend /approve to see the call."));
+    let text = ended.reply.or(apology).or(question);
     if let (Some(channel), Some(peer), Some(text)) = (&origin.channel, &origin.peer, text)
         && let Err(failure) = send(&gateway, channel, peer, origin.thread.as_deref(), &text).await
     {

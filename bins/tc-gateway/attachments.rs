@@ -1,19 +1,24 @@
 //! Bytes that came in a request, as the files that a turn's options name.
 
-use std::io::Write;
+use std::{io::Write, path::PathBuf};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use tc_config::{paths, state};
 use tc_events::{Class, OrFail, Result};
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::gateway::misuse;
+use crate::gateway::{Gateway, misuse};
 
 /// The files are removed when this is dropped, so it must outlive the turn.
-#[derive(Default)]
-pub struct Files(Vec<TempPath>);
+pub struct Files {
+    dir: PathBuf,
+    written: Vec<TempPath>,
+}
 
 impl Files {
+    pub fn new(gateway: &Gateway) -> Self {
+        Self { dir: gateway.config.scratch.path.clone(), written: Vec::new() }
+    }
+
     /// The option that attaches a `data:` URL. No other kind is fetched or opened.
     pub fn attach(&mut self, url: &str) -> Result<String> {
         let data = url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,"));
@@ -26,14 +31,12 @@ impl Files {
 
     /// `OPTION=FILE`, for a file that holds `bytes`.
     pub fn option(&mut self, option: &str, bytes: &[u8]) -> Result<String> {
-        let dir = paths::cache_dir()?;
-        state::make_dir(&dir)?;
-        let what = format_args!("cannot write in {}", dir.display());
+        let what = format_args!("cannot write in {}", self.dir.display());
         let mut file =
-            NamedTempFile::with_prefix_in("upload-", &dir).or_fail(Class::Storage, what)?;
+            NamedTempFile::with_prefix_in("upload-", &self.dir).or_fail(Class::Storage, what)?;
         file.write_all(bytes).or_fail(Class::Storage, what)?;
         let option = format!("{option}={}", file.path().display());
-        self.0.push(file.into_temp_path());
+        self.written.push(file.into_temp_path());
         Ok(option)
     }
 }

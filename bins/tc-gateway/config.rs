@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeSet,
     fs,
-    net::SocketAddr,
     path::PathBuf,
     sync::{Arc, Mutex},
     time::Duration,
@@ -18,6 +17,7 @@ use tokio::{sync::watch, time::sleep};
 use crate::{
     extensions,
     gateway::{Gateway, blocking, lock},
+    scratch::Scratch,
     token,
 };
 
@@ -28,8 +28,8 @@ const NEED_RESTART: [&str; 2] = ["gateway.port", "gateway.bind"];
 pub struct Config {
     settings: watch::Sender<Arc<Settings>>,
     token: Mutex<String>,
-    /// The folder of the copies.
-    pub pinned: PathBuf,
+    /// Holds the copies.
+    pub scratch: Scratch,
     /// Why the files are not in force, if they are not.
     problem: Mutex<Option<String>>,
     /// The files as they were last tried. Held for the whole of a reload.
@@ -68,11 +68,11 @@ impl Loaded {
 }
 
 impl Config {
-    pub fn new(Loaded { settings, token, files }: Loaded, address: SocketAddr) -> Result<Self> {
+    pub fn new(Loaded { settings, token, files }: Loaded) -> Result<Self> {
         let config = Self {
             settings: watch::Sender::new(Arc::new(settings)),
             token: Mutex::new(token),
-            pinned: paths::state_dir()?.join(format!("gateway/{address}")),
+            scratch: Scratch::make()?,
             problem: Mutex::default(),
             tried: files.clone().into(),
         };
@@ -98,7 +98,7 @@ impl Config {
 
     fn pin(&self, Files(files): &Files) -> Result<()> {
         ["credentials.json5", paths::CONFIG_FILE].iter().zip(files).try_for_each(|(name, bytes)| {
-            state::replace(&self.pinned.join(name), bytes.as_deref().unwrap_or_default())
+            state::replace(&self.scratch.path.join(name), bytes.as_deref().unwrap_or_default())
         })
     }
 

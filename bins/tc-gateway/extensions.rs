@@ -47,7 +47,7 @@ pub async fn run(gateway: &Gateway, name: &str, run: Vec<String>, input: &Value)
     let (_place, settings) = (gateway.calls.acquire().await, gateway.settings());
     let stdin = format!("{input}\n");
     let printed = blocking(move || {
-        let (launcher, cap) = (Launcher::new(&settings), tc_events::MAX_LINE_BYTES);
+        let (launcher, cap) = (Launcher::apart(&settings), tc_events::MAX_LINE_BYTES);
         let job = Job { stdin: stdin.as_bytes(), timeout: Some(TIME_LIMIT), cap, ..Job::default() };
         launcher.output(run[0].as_ref(), &run[1..], job)
     });
@@ -89,7 +89,7 @@ impl Services {
 
 fn start(gateway: &Arc<Gateway>, name: &str, Executable { run }: Executable) -> Supervised {
     let (name, settings) = (format!("service {name}"), gateway.config.watch());
-    let command = move || Launcher::new(&settings.borrow()).command(run[0].as_ref(), &run[1..]);
+    let command = move || Launcher::apart(&settings.borrow()).command(run[0].as_ref(), &run[1..]);
     let logger = Arc::new((gateway.clone(), name.clone()));
     Supervised::start(gateway, name, command, move |stdin, stdout| {
         let logger = logger.clone();

@@ -87,7 +87,9 @@ impl Gateway {
     /// With the token in its environment, a child redacts it like any key. In a process group of
     /// its own, it outlives a Ctrl-C for as long as the gateway drains.
     pub fn adopt(&self, mut command: Command) -> Command {
-        command.env(layers::PINNED_VAR, &self.config.pinned).env(token::VAR, self.config.token());
+        command
+            .env(layers::PINNED_VAR, &self.config.scratch.path)
+            .env(token::VAR, self.config.token());
         command.process_group(0);
         command
     }

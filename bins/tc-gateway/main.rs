@@ -12,6 +12,7 @@ mod hub;
 mod markdown;
 mod pool;
 mod scheduler;
+mod scratch;
 mod serve;
 mod sessions;
 mod supervise;
@@ -78,9 +79,7 @@ fn main() -> ExitCode {
     match command {
         Command::Serve(options) => program::main(|| options.run()),
         Command::Token => program::main(print_token),
-        Command::Tool => {
-            program::stage_main(|| Ok(tc_extend::calls::serve(&tool::NAMES, tool::answer)))
-        }
+        Command::Tool => program::stage_main(|| Ok(tool::serve())),
     }
 }
 

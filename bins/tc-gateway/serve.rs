@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
     io::{IsTerminal, stderr},
     net::SocketAddr,
     sync::Arc,
@@ -83,7 +82,7 @@ async fn serve(loaded: Loaded, options: Vec<String>) -> Result<()> {
         Class::Config,
         format_args!("cannot listen on {wanted} (see --port and --bind)"),
     )?;
-    let gateway = Gateway::new(Config::new(loaded, address)?, options);
+    let gateway = Gateway::new(Config::new(loaded)?, options);
     greet(&gateway, address);
     gateway.hook(Moment::Boot, json!({"host": address.ip(), "port": address.port()})).await;
 
@@ -120,8 +119,7 @@ async fn serve(loaded: Loaded, options: Vec<String>) -> Result<()> {
     gateway.hook(Moment::Shutdown, json!({"reason": reason})).await;
     server.services.stop_all_but(&BTreeMap::new()).await;
     gateway.pool.retire(Duration::ZERO).await;
-    let pinned = &gateway.config.pinned;
-    fs::remove_dir_all(pinned).or_fail(Class::Storage, pinned.display())
+    gateway.config.scratch.remove()
 }
 
 fn listen(address: SocketAddr) -> std::io::Result<(TcpListener, SocketAddr)> {

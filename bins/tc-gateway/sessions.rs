@@ -1,12 +1,12 @@
 //! The sessions that clients name. `tc-replay` lists, shows and removes them.
 
-use std::fs;
+use std::fs::{self, File};
 
 use serde_json::{Value, json};
 use tc_config::paths;
-use tc_events::{Class, Inbound, Origin, Result, Via};
+use tc_events::{Class, Event, Inbound, Origin, Reader, Result, Via};
 
-use crate::gateway::{Gateway, misuse};
+use crate::gateway::{Gateway, blocking, misuse};
 
 /// The session of a message that names none.
 pub const DEFAULT: &str = "gateway";
@@ -28,6 +28,16 @@ pub fn name(key: &str) -> Result<String> {
 
 pub fn exists(name: &str) -> bool {
     paths::session_file(name).is_ok_and(|path| path.exists())
+}
+
+/// Where a session's first turn came from.
+pub fn starter(name: &str) -> Option<Origin> {
+    let mut lines = Reader::new(File::open(paths::session_file(name).ok()?).ok()?);
+    loop {
+        if let Event::Turn(turn) = lines.read().ok()??.parse().ok()?.event {
+            return Some(turn.origin);
+        }
+    }
 }
 
 pub fn count() -> usize {
@@ -68,9 +78,13 @@ pub async fn clear(gateway: &Gateway, name: &str) -> Result<bool> {
     Ok(true)
 }
 
-/// Removes every session but those that are running, and counts them.
+/// Removes the sessions that the gateway's clients began, but for running ones, and counts them.
 pub async fn clear_all(gateway: &Gateway) -> Result<usize> {
     let sessions = list(gateway, &[]).await?;
+    let is_ours = |session: &Value| {
+        session["name"].as_str().and_then(starter).is_some_and(|it| it.via == Via::Gateway)
+    };
+    let sessions = blocking(move || Vec::from_iter(sessions.into_iter().filter(is_ours))).await;
     let names: Vec<&str> = sessions.iter().filter_map(|it| it["name"].as_str()).collect();
     let mut cleared = 0;
     // So many names fit any command line.

@@ -12,13 +12,17 @@ use tc_config::{
 use tc_events::{
     Class, Event, Inbound, Kind, OnConfirm, OrFail, Origin, Result, Turn, Via,
     answer::Answer,
+    progress::{DEFAULT_MAX_ROUNDS, Progress},
     transcript::{self, Backward},
 };
-use tc_extend::{calls::Call, untrusted};
+use tc_extend::{
+    calls::{self, Call},
+    untrusted,
+};
 
 use crate::{gateway::misuse, sessions};
 
-pub const NAMES: [&str; 4] = ["session_list", "session_history", "session_spawn", "session_send"];
+const NAMES: [&str; 4] = ["session_list", "session_history", "session_spawn", "session_send"];
 
 /// Agents that message each other would otherwise never stop.
 const DEEPEST: u32 = 2;
@@ -38,16 +42,30 @@ struct Arguments {
     model: Option<String>,
 }
 
-pub fn answer(call: Call<'_>) -> Result<String> {
+pub fn serve() -> u8 {
+    // The results of a response's earlier calls may not be in the transcript yet.
+    let (mut last_turn, mut used) = (String::new(), 0);
+    calls::serve(&NAMES, |mut call| {
+        let turn = format!("{} {}", call.session, call.turn.run);
+        let stored = progress(call.session).map_or(0, |(_, progress)| progress.rounds());
+        used = if turn == last_turn { stored.max(used) } else { stored };
+        let answered = answer(&mut call, used);
+        (last_turn, used) = (turn, used + call.spent.0);
+        answered
+    })
+}
+
+/// `used` counts the rounds of the calling turn.
+fn answer(call: &mut Call<'_>, used: u32) -> Result<String> {
     if !is_private(&call.turn.origin) {
         return Err(misuse("other sessions are closed to a guest and to a group chat"));
     }
-    let arguments: Arguments = call.arguments()?;
+    let mut arguments: Arguments = call.arguments()?;
     let text = match call.name {
-        "session_list" => list(&call, arguments.limit(20)?),
-        "session_history" => history(&call, &arguments),
-        "session_spawn" => run(&call, None, arguments),
-        _ => send(&call, arguments),
+        "session_list" => list(call, arguments.limit(20)?),
+        "session_history" => history(call, &arguments),
+        "session_spawn" => run(call, None, arguments, used),
+        _ => addressee(&mut arguments).and_then(|name| run(call, Some(name), arguments, used)),
     }?;
     // Another session may hold what it fetched, or what a stranger said.
     *call.untrusted = true;
@@ -73,12 +91,17 @@ fn agent_of(turn: &Turn) -> &str {
     turn.origin.agent.as_deref().unwrap_or("default")
 }
 
-/// A session's transcript, and its last turn.
-fn open(name: &str) -> Result<(File, Box<Turn>)> {
+fn progress(name: &str) -> Result<(File, Progress)> {
     let what = format_args!("session {name}");
     let file = File::open(paths::session_file(name)?).or_fail(Class::Usage, what)?;
     let (progress, _) = transcript::last_turn(&file).or_fail(Class::Storage, what)?;
-    Ok((file, progress.turn.ok_or("it has had no turn").or_fail(Class::Usage, what)?))
+    Ok((file, progress))
+}
+
+/// A session's transcript, and its last turn.
+fn open(name: &str) -> Result<(File, Box<Turn>)> {
+    let (file, progress) = progress(name)?;
+    Ok((file, progress.turn.ok_or_else(|| misuse(format!("session {name} has had no turn")))?))
 }
 
 /// An agent reads its own sessions, and those that the calling session started.
@@ -89,10 +112,8 @@ fn may_read(call: &Call<'_>, theirs: &Turn) -> bool {
 fn list(call: &Call<'_>, limit: usize) -> Result<String> {
     let mut command = program::command("tc-replay");
     command.args(["sessions", "list", "--json"]);
-    let listed = command.output().map_err(|error| program::cannot_start(&command, &error))?;
-    let complaint = String::from_utf8_lossy(&listed.stderr);
-    listed.status.success().then_some(()).ok_or(complaint).or_fail(Class::Stage, "no list")?;
-    let rows = serde_json::Deserializer::from_slice(&listed.stdout).into_iter::<Value>().flatten();
+    let listed = program::output(command, &[])?;
+    let rows = serde_json::Deserializer::from_str(&listed).into_iter::<Value>().flatten();
     let rows = rows.filter_map(|row| {
         let [name, updated, status, prompt] = ["name", "updated", "status", "prompt"]
             .map(|field| row[field].as_str().unwrap_or_default());
@@ -131,7 +152,8 @@ fn history(call: &Call<'_>, arguments: &Arguments) -> Result<String> {
     Ok(messages.into_iter().collect())
 }
 
-fn send(call: &Call<'_>, mut arguments: Arguments) -> Result<String> {
+/// The session that a message is for. If that exists, its own agent answers.
+fn addressee(arguments: &mut Arguments) -> Result<String> {
     let name = match (&arguments.name, &arguments.agent_id) {
         (Some(name), _) => name.clone(),
         (None, Some(agent)) => sessions::name(&format!("agent:{agent}:main"))?,
@@ -148,17 +170,27 @@ fn send(call: &Call<'_>, mut arguments: Arguments) -> Result<String> {
         }
         arguments.agent_id = Some(agent_of(&turn).into());
     }
-    run(call, Some(name), arguments)
+    Ok(name)
 }
 
 /// Runs a turn with the caller's leave and no more, and on its budget.
-fn run(call: &Call<'_>, session: Option<String>, arguments: Arguments) -> Result<String> {
+fn run(
+    call: &mut Call<'_>,
+    session: Option<String>,
+    arguments: Arguments,
+    used: u32,
+) -> Result<String> {
     let (turn, depth) = (call.turn, call.turn.origin.depth + 1);
     if depth > DEEPEST {
         return Err(misuse(format!("sessions call each other no deeper than {DEEPEST}")));
     }
     let agent = arguments.agent_id.unwrap_or_else(|| agent_of(turn).into());
-    let mut args = vec![format!("--run-id={}", turn.run)];
+    // One round is kept back, for the caller to read the reply.
+    let left = turn.max_rounds.unwrap_or(DEFAULT_MAX_ROUNDS).saturating_sub(used + 1);
+    if left == 0 {
+        return Err(misuse("this turn has no rounds left for another session"));
+    }
+    let mut args = vec![format!("--run-id={}", turn.run), format!("--max-rounds={left}")];
     args.extend(turn.allow.iter().map(|rule| format!("--allow={rule}")));
     args.extend(turn.deny.iter().map(|rule| format!("--deny={rule}")));
     args.extend(turn.max_cost.map(|cost| format!("--max-cost={cost}")));
@@ -179,8 +211,17 @@ fn run(call: &Call<'_>, session: Option<String>, arguments: Arguments) -> Result
     let (mut answer, mut name, mut failure) = (Answer::default(), String::new(), None);
     let done = Driver::new(command).turn(inbound, |line| {
         answer.see(&line.event);
+        let (rounds, cost) = &mut *call.spent;
         match line.event {
             Event::Session(session) => name = session.id,
+            Event::Usage(usage) => {
+                *rounds += u32::from(usage.purpose.is_none());
+                *cost += usage.cost.unwrap_or_default();
+            }
+            Event::ToolResult(result) => {
+                *rounds += result.rounds;
+                *cost += result.cost;
+            }
             Event::Error(error) if error.exit.is_some() => failure = Some(error),
             _ => {}
         }

@@ -6,7 +6,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use tc_config::driver::{self, Driver, Stopper};
 use tc_events::{
-    Class, Done, Event, Failure, Inbound, Level, Line, Outcome, Result, Stop, answer::Answer,
+    Class, Done, Event, Failure, Inbound, Level, Line, Outcome, Result, Stop, Via, answer::Answer,
 };
 use tokio::{
     sync::{mpsc, oneshot},
@@ -15,9 +15,10 @@ use tokio::{
 
 use crate::{
     approvals::{self, Parked},
-    gateway::{Gateway, Phase, blocking},
+    gateway::{Gateway, Phase, blocking, misuse},
     hub::Audience,
     pool::{Asker, Ticket, Worker},
+    sessions,
 };
 
 /// A turn that the pool has taken. It goes on if this is dropped.
@@ -65,6 +66,15 @@ impl Gateway {
     pub fn start_for(self: &Arc<Self>, asker: Asker, inbound: Inbound) -> Result<Run> {
         if self.phase() != Phase::Serving {
             return Err(Failure::new(Class::Busy, "the gateway is shutting down"));
+        }
+        let is_a_guests = |name: &&str| sessions::starter(name).is_some_and(|it| it.guest);
+        if inbound.origin.via == Via::Gateway
+            && inbound.approval.is_none()
+            && let Some(name) = inbound.session.as_deref().filter(is_a_guests)
+        {
+            let message =
+                format!("session {name} is a guest's, who could ask for what is said in it");
+            return Err(misuse(message));
         }
         let run_id = asker.run_id.clone().unwrap_or_else(|| format!("{:016x}", fastrand::u64(..)));
         let session = inbound.session.clone();

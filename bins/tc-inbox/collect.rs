@@ -2,13 +2,12 @@
 
 use jiff::{Timestamp, ToSpan};
 use tc_chats::{Message, now};
-use tc_events::{Approval, Class, Inbound, OrFail, Origin, Result};
+use tc_events::{Class, Inbound, OrFail, Origin, Result};
 
 use crate::{
-    admit::{self, Control, Role},
+    admit::{self, Role},
     inbox::Inbox,
     lane::{Job, Lane, open_transcript},
-    settle::QUESTION_TOOL,
 };
 
 const MOST_IN_A_TURN: usize = 100;
@@ -83,26 +82,31 @@ impl Inbox {
         }
         let texts = batch.iter().map(|it| it.message.text.trim()).filter(|text| !text.is_empty());
         let text = texts.collect::<Vec<_>>().join("\n");
-        let approval = answer(&lane, first, &text)?;
+        let answer = lane.asked.as_ref().map(|it| it.answer(first.seq, &message.sender, &text));
+        let approval = answer.transpose()?.flatten();
         if approval.is_none() && admit::control(&text).is_some() {
-            return self.say(&message.chat, "No call was waiting for an answer.").map(|()| None);
+            return self.show_waiting(lane, message, role).map(|()| None);
         }
         if approval.is_none() && self.is_stale(&lane)? {
             lane.session =
                 format!("{}@{}", lane.name, Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f"));
         }
-        let transcript = open_transcript(&lane.session)?.map(|file| file.metadata()).transpose();
+        // Once the talk has moved on, `/approve` shows a job's call again before it answers it.
+        let asked = lane.asked.take_if(|it| it.session != lane.session);
+        let asked = asked.filter(|_| approval.is_some());
+        let session = asked.map_or_else(|| lane.session.clone(), |it| it.session);
+        let transcript = open_transcript(&session)?.map(|file| file.metadata()).transpose();
         let mut job = Job {
             id: format!("{:032x}", fastrand::u128(..)),
             lane: lane.name.clone(),
             to: message.chat.clone(),
             files: Vec::new(),
-            offset: transcript.or_fail(Class::Storage, &lane.session)?.map_or(0, |it| it.len()),
+            offset: transcript.or_fail(Class::Storage, &session)?.map_or(0, |it| it.len()),
             losses: 0,
             due: 0,
             is_stopped: false,
             inbound: Inbound {
-                session: Some(lane.session.clone()),
+                session: Some(session),
                 origin: Origin { guest: role == Role::Guest, ..message.origin(&self.channel) },
                 approval,
                 ..Inbound::default()
@@ -166,23 +170,8 @@ impl Inbox {
     }
 }
 
-/// The answer that a text gives to the lane's parked call, if its writer can have seen that call.
-fn answer(lane: &Lane, first: &Waiting, text: &str) -> Result<Option<Approval>> {
-    let Some(asked) = lane.asked.as_ref().filter(|asked| first.seq > asked.after) else {
-        return Ok(None);
-    };
-    let Some(call) = lane.parked()?.filter(|call| call.id == asked.call) else { return Ok(None) };
-    let (granted, words) = match admit::control(text) {
-        Some((control, words)) => (control == Control::Approve, words),
-        None if call.name == QUESTION_TOOL && !is_command(text) && !text.is_empty() => (true, text),
-        None => return Ok(None),
-    };
-    let (by, text) = (first.message.sender.clone(), (!words.is_empty()).then(|| words.into()));
-    Ok(Some(Approval { id: call.id, granted, by, text }))
-}
-
 /// A command or a directive is read only at the start of a turn's text.
-fn is_command(text: &str) -> bool {
+pub fn is_command(text: &str) -> bool {
     let word = text.split_whitespace().next().unwrap_or_default();
     word.strip_prefix('/').is_some_and(|name| !name.contains('/'))
         || word.starts_with("++")

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use tc_events::{Act, Done, Event, Failure, Outbound, answer::Answer};
+use tc_events::{Act, Done, Event, Failure, Outbound, Stop, answer::Answer};
 
 use crate::lane::Job;
 
@@ -19,6 +19,8 @@ pub struct Follow {
     /// The session that it went to, which `/new` changes.
     pub session: Option<String>,
     pub has_turn: bool,
+    /// Its last response ended at the limit on output.
+    pub is_cut_off: bool,
     streamed: String,
     /// How much of that is shown, and since when.
     drafted: Option<(usize, Instant)>,
@@ -29,6 +31,9 @@ impl Follow {
     /// Gives the turn's `done`, when that comes.
     pub fn see(&mut self, event: Event) -> Option<Done> {
         self.answer.see(&event);
+        if let Event::Usage(usage) = &event {
+            self.is_cut_off = usage.purpose.is_none() && usage.stop == Stop::Length;
+        }
         match event {
             Event::Session(session) => self.session = Some(session.id),
             Event::Turn(_) => (self.has_turn, self.failure) = (true, None),

@@ -5,7 +5,9 @@ use std::{fs::File, io::ErrorKind};
 use serde::{Deserialize, Serialize};
 use tc_chats::{Message, Store, to_json};
 use tc_config::paths;
-use tc_events::{Address, Class, Inbound, OrFail, Result, ToolCall, transcript};
+use tc_events::{Address, Class, Inbound, OrFail, Result};
+
+use crate::parked::Asked;
 
 /// Leaves room in a session's name for the time of a reset.
 const MAX_NAME_BYTES: usize = 160;
@@ -21,14 +23,6 @@ pub struct Lane {
     /// The last message of its group that it has been told of.
     pub heard: i64,
     pub asked: Option<Asked>,
-}
-
-/// A parked call that was shown in the chat.
-#[derive(Serialize, Deserialize)]
-pub struct Asked {
-    pub call: String,
-    /// The last message that had come by then. One sent before the question is no answer to it.
-    pub after: i64,
 }
 
 /// A turn, from when its messages were collected until its reply is in the outbox.
@@ -77,13 +71,6 @@ impl Lane {
     pub fn save(&self, store: &Store, job: Option<&Job>) -> Result<()> {
         let row = (&self.name, to_json(self), job.map(to_json));
         store.run("REPLACE INTO lanes VALUES (?, ?, ?)", row).map(drop)
-    }
-
-    /// The call at which its session's last turn parked.
-    pub fn parked(&self) -> Result<Option<Box<ToolCall>>> {
-        let Some(file) = open_transcript(&self.session)? else { return Ok(None) };
-        let (progress, _) = transcript::last_turn(&file).or_fail(Class::Storage, &self.session)?;
-        Ok(progress.parked().map(|open| open.call.clone()))
     }
 }
 

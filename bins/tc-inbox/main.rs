@@ -7,6 +7,7 @@ mod follow;
 mod inbox;
 mod lane;
 mod pair;
+mod parked;
 mod recover;
 mod settle;
 

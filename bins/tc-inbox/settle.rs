@@ -2,25 +2,20 @@
 
 use tc_chats::now;
 use tc_config::logs;
-use tc_events::{
-    Act, Class, Done, Failure, Level, Outbound, Outcome, Result, ToolCall, exit, text,
-};
+use tc_events::{Act, Class, Done, Failure, Level, Outbound, Outcome, Result, exit};
 
 use crate::{
     files,
     follow::Follow,
     inbox::{Inbox, Live},
-    lane::{Asked, Job, Lane},
+    lane::{Job, Lane},
+    parked::Parked,
 };
-
-/// The tool whose call is a question, which the next message answers.
-pub const QUESTION_TOOL: &str = "ask_user";
 
 /// The exit code of a turn that a person stopped.
 const STOPPED: u8 = exit::SIGNAL + nix::libc::SIGINT as u8;
 /// After this many, whatever kills the turn is taken to be the turn itself.
 const MOST_LOSSES: u32 = 2;
-const MAX_SHOWN_BYTES: usize = 3000;
 
 /// Whether a turn ended because a process did, and not for any reason of its own.
 pub fn was_lost(follow: &Follow, done: &Done) -> bool {
@@ -56,20 +51,28 @@ impl Inbox {
         }
         self.store.begin()?;
         let mut lane = Lane::load(&self.store, &job.lane)?;
-        if let Some(session) = follow.session.filter(|_| follow.has_turn) {
+        // The session of a scheduled job's call does not become the chat's.
+        if let Some(session) =
+            follow.session.filter(|_| follow.has_turn && job.session() == lane.session)
+        {
             lane.session = session;
         }
-        let parked = if done.status == Outcome::Parked { lane.parked()? } else { None };
-        let (act, text) = match &parked {
-            Some(call) => {
-                let after = self.store.value("SELECT max(seq) FROM messages", [])?.unwrap_or(0);
-                lane.asked = Some(Asked { call: call.id.clone(), after });
-                question(call, done)
-            }
+        let ran_in = if job.inbound.approval.is_some() { job.session() } else { &lane.session };
+        let parked = if done.status == Outcome::Parked { Parked::find(ran_in)? } else { None };
+        let (act, text) = match parked {
+            Some(parked) => self.put_question(&mut lane, parked)?,
             None if done.exit == 0 => {
                 (Act::Say, follow.answer.text(done).unwrap_or("(No answer.)").into())
             }
             None if done.exit == STOPPED => (Act::Quote, "Stopped.".into()),
+            None if follow.is_cut_off
+                && let Some(start) = follow.answer.text(&Done::new(0)) =>
+            {
+                (
+                    Act::Say,
+                    format!("{start}\n\n(The answer was cut off at the limit on its length.)"),
+                )
+            }
             None => (Act::Quote, apology(job, follow.failure, done)),
         };
         let (to, id, session) =
@@ -79,24 +82,6 @@ impl Inbox {
         self.store.commit()?;
         files::remove(job)
     }
-}
-
-/// A call is shown as it is: Markdown in it could hide a part of what is approved.
-fn question(call: &ToolCall, done: &Done) -> (Act, String) {
-    if let Some(question) = call.args["question"].as_str().filter(|_| call.name == QUESTION_TOOL) {
-        return (Act::Say, question.into());
-    }
-    let line = |(name, value): (&String, &serde_json::Value)| match value.as_str() {
-        Some(text) => format!("{name}: {}\n", text.replace('\n', "\n    ")),
-        None => format!("{name}: {value}\n"),
-    };
-    let shorten = |line: String| match line.floor_char_boundary(MAX_SHOWN_BYTES) {
-        end if end == line.len() => line,
-        end => format!("{}\n[{} MORE BYTES ARE NOT SHOWN]\n", &line[..end], line.len() - end),
-    };
-    let args: String = call.args.as_object().into_iter().flatten().map(line).map(shorten).collect();
-    let waiting = done.waiting.as_deref().unwrap_or(&call.name);
-    (Act::Quote, text::printable(&format!("{waiting}\n\n{args}\nAnswer /approve or /deny.")).into())
 }
 
 /// A cause may name paths and providers, which are for an owner's eyes alone.

@@ -81,7 +81,8 @@ fn an_owner_approves_only_a_call_that_was_shown() {
     bot.chat.confirmed();
     gate.open();
     bot.chat.hears(OWNER, "content: [x](y) **z**");
-    bot.chat.hears(OWNER, "No call was waiting");
+    wait_for("the question again", || bot.chat.texts(OWNER).len() == 2);
+    assert_has(&bot.chat.texts(OWNER)[1], "Allow write_file?");
     assert!(!bot.home.has("a.txt"));
 
     bot.ask("/approve", "written");
@@ -92,6 +93,32 @@ fn an_owner_approves_only_a_call_that_was_shown() {
     assert_has(&bot.model.last().results().join("\n"), "not that one");
     let approvals = of_type(&bot.home.session("telegram:1001"), "approval");
     assert_eq!(field(&approvals, "by"), ["1001", "1001"]);
+}
+
+#[test]
+fn an_owner_is_shown_a_scheduled_jobs_call_and_approves_it() {
+    let write = call("write_file", json!({"path": "a.txt", "content": "by the job"}));
+    let bot = Bot::new([write, say("hello"), say("written"), say("still here")]);
+    bot.home.claw(&["cron", "add", "--id=j", "--to=telegram:1001", "@daily", "write"]).ok();
+    bot.home.claw(&["cron", "run", "j"]).exits(4);
+    let _gateway = bot.serve();
+    bot.ask("the word is quince", "hello");
+    bot.chat.post(OWNER, json!({"text": "/approve", "chat": {"id": GROUP, "type": "supergroup"}}));
+    bot.chat.hears(GROUP, "No call was waiting");
+    bot.ask("/approve", "content: by the job");
+    assert!(!bot.home.has("a.txt"));
+    bot.ask("/approve", "written");
+    assert_eq!(bot.home.read("a.txt"), "by the job");
+    bot.ask("/approve", "No call was waiting");
+    bot.ask("and you?", "still here");
+    assert_has(&bot.told(), "quince");
+}
+
+#[test]
+fn an_answer_that_is_cut_off_is_sent_and_says_so() {
+    let bot = Bot::new([Reply { truncated: true, ..Reply::text("half an answ") }.into()]);
+    let _gateway = bot.serve();
+    assert_has(bot.ask("go", "half an answ")["text"].as_str().unwrap(), "cut off");
 }
 
 #[test]
@@ -186,7 +213,7 @@ fn without_streaming_a_slow_answer_comes_whole() {
 fn hooks_see_connections_and_every_reply_before_the_chat_does() {
     let (bot, gate) = (Bot::new([say("unused")]), Gate::default());
     let _model = stalling_model(&bot, "The password is swordfish, real", &gate);
-    let log = bot.home.script("../log", "cat >> ../events");
+    let log = bot.home.script("../log", "cat >> ~/events");
     let censor = r#"jq -c 'if .text | test("forbidden") then {abort: "no"} else {transform: {text: (.text | sub("swordfish"; "hidden"))}} end'"#;
     bot.home.configure(json!({"hooks": [
         {"event": "channel_connect", "run": [log]}, {"event": "channel_disconnect", "run": [log]},
@@ -212,28 +239,3 @@ fn hooks_see_connections_and_every_reply_before_the_chat_does() {
     assert_eq!(fired[0]["channel"], "telegram");
 }
 
-#[test]
-fn the_message_tools_reach_this_chat_freely_and_others_with_leave() {
-    let calls = Reply::call("message_react", json!({"emoji": "❤️", "to": "7"}))
-        .and_call("message_react", json!({"emoji": "✅"}))
-        .and_call("message_send", json!({"to": 7, "text": "psst"}));
-    let bot = Bot::new([calls.into(), say("done")]);
-    let _gateway = bot.serve();
-    bot.ask("react, then tell 7", "/approve");
-    let reaction =
-        json!({"chat_id": OWNER, "message_id": 1, "reaction": [{"type": "emoji", "emoji": "❤"}]});
-    assert_eq!(
-        (bot.chat.calls("setMessageReaction"), bot.chat.texts(7).len()),
-        (vec![reaction], 0)
-    );
-    bot.ask("/approve", "done");
-    assert_eq!(bot.chat.texts(7), ["psst"]);
-    assert_has(&bot.model.last().results()[1], "REACTION_INVALID");
-
-    bot.model.play([
-        call("message_send", json!({"channel": "telegram", "to": "8", "text": "by script"})),
-        say("ok"),
-    ]);
-    bot.home.claw(&["--tools", "message_send", "--allow", "message_send", "tell 8"]).ok();
-    assert_eq!(bot.chat.texts(8), ["by script"]);
-}

@@ -11,5 +11,6 @@ mod pairing;
 mod pipeline;
 mod send;
 mod telegram;
+mod tools;
 
 use bot::*;

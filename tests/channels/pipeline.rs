@@ -67,8 +67,8 @@ fn an_executable_is_a_channel_like_any_other() {
     });
     let script = format!(
         r#"case $1 in
-             listen) echo "$CHANNEL_TOKEN ${{MOCK_KEY-no key}}" > ../env; echo junk; echo '{message}'; echo '{message}'; cat > ../acks ;;
-             deliver) [ -e ../tried ] || {{ touch ../tried; exit 75; }}; cat >> ../delivered ;;
+             listen) echo "$CHANNEL_TOKEN ${{MOCK_KEY-no key}}" > ~/env; echo junk; echo '{message}'; echo '{message}'; cat > ~/acks ;;
+             deliver) [ -e ~/tried ] || {{ touch ~/tried; exit 75; }}; cat >> ~/delivered ;;
              fetch) echo "fetched $2" ;;
            esac"#
     );

@@ -52,7 +52,7 @@ fn mistakes_are_named_and_send_nothing() {
         (&["telegram"], "CHANNEL:PEER"),
         (&["telegram:"], "CHANNEL:PEER"),
         (&["telegarm:1"], "there is: telegram, cli"),
-        (&["telegram:1", "-a", "missing"], "--attach missing"),
+        (&["telegram:1", "-a", "missing"], "cannot send missing"),
     ];
     for (args, cause) in cases {
         assert_has(&send(&bot, "hello", args).exits(2).stderr, cause);

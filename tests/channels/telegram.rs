@@ -82,7 +82,7 @@ fn a_webhook_needs_its_secret_and_is_on_disk_when_it_is_answered() {
         [post("telegram", "", &forged), post("telegram", &secret[1..], &forged)],
         [401, 401]
     );
-    assert_eq!([post("telegram", secret, "{"), post("slack", secret, &forged)], [400, 404]);
+    assert_eq!([post("telegram", secret, "{"), post("slack", secret, &forged)], [400, 401]);
     assert_eq!([post("telegram", secret, &update), post("telegram", secret, &update)], [200, 200]);
     wait_for("the turn", || bot.model.count() == 1);
     drop(gateway);

@@ -9,7 +9,7 @@ use crate::support::*;
 #[test]
 fn hooks_hear_of_the_boot_a_reload_and_the_shutdown() {
     let home = Home::new();
-    let hook = home.script("../hook", "cat >> heard");
+    let hook = home.script("../hook", "cat >> ~/heard");
     home.configure(json!({"hooks": [{"event": "*", "run": [hook]}]}));
     let served = Served::start(&home);
     let mut client = served.client();
@@ -17,7 +17,7 @@ fn hooks_hear_of_the_boot_a_reload_and_the_shutdown() {
     client.call("config.reload", json!({}));
     served.running.signal(Signal::SIGTERM);
     served.running.wait().ok();
-    let heard = events(&home.read("heard"));
+    let heard = events(&home.read("../heard"));
     assert_eq!(field(&heard, "event"), ["boot", "config_reload", "shutdown"]);
     assert_eq!(format!("127.0.0.1:{}", heard[0]["port"]), served.address);
     assert_eq!(heard[1]["changed"], json!(["gateway.maxTurns"]));
@@ -30,7 +30,7 @@ fn routes_and_methods_run_behind_the_token_and_get_no_secret() {
     let (echo, fails) =
         (json!({"run": ["cat"]}), json!({"run": ["sh", "-c", "echo oops >&2; exit 3"]}));
     home.configure(json!({"gateway": {
-        "routes": {"POST /echo": echo, "GET /env": {"run": ["env"]}, "GET /fails": fails},
+        "routes": {"POST /echo": echo, "POST /webhook/ci": echo, "GET /env": {"run": ["env"]}, "GET /fails": fails},
         "methods": {"echo": echo, "fails": fails, "health": fails},
     }}));
     let served = Served::start(&home);
@@ -39,6 +39,7 @@ fn routes_and_methods_run_behind_the_token_and_get_no_secret() {
         (&echoed.json(200)["query"], &echoed.json(200)["body"]),
         (&json!({"a": "b c"}), &json!("[1]"))
     );
+    assert_eq!(served.post("/webhook/ci", json!(1)).json(200)["body"], "1");
     let env = served.get("/env");
     assert_eq!(env.headers["content-type"], "text/plain; charset=utf-8");
     assert_has(&env.text, "PATH=");
@@ -61,7 +62,7 @@ fn a_service_is_started_again_follows_the_settings_and_is_stopped() {
     let home = Home::new();
     let service = home.script(
         "../service",
-        r#"[ -e once ] || { touch once; exit 1; }; echo $$ > "$1"; exec sleep 600"#,
+        r#"[ -e once ] || { touch once; exit 1; }; echo $$ > "$TINYCLAW_WORKSPACE/$1"; exec sleep 600"#,
     );
     let configure = |file: &str| {
         home.configure(json!({"gateway": {"services": {"nap": {"run": [service, file]}}}}))

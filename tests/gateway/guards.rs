@@ -160,3 +160,84 @@ fn bad_bodies_are_told_what_is_wrong() {
     assert_eq!(provider.count(), 0);
     assert_eq!(post("\u{feff}{\"message\": \"x\"}\r\n").json(200)["reply"], "hi");
 }
+
+#[test]
+fn a_socket_opened_without_the_token_gets_nothing_until_connect_shows_it() {
+    let home = Home::new();
+    let provider = home.serve([say("hi")]);
+    let served = Served::start(&home);
+    let request =
+        |method, params| json!({"type": "req", "id": "1", "method": method, "params": params});
+    for first in [
+        request("connect", json!({})),
+        request("connect", json!({"token": "wrong"})),
+        request("chat.send", json!({"message": "hi", "token": TOKEN})),
+        json!([request("connect", json!({"token": TOKEN}))]),
+    ] {
+        let mut client = served.client_at("/ws");
+        client.send(first);
+        assert_eq!(client.frame(|_| true)["error"]["code"], "UNAUTHORIZED");
+        assert_eq!(client.closed(), 4401);
+    }
+    assert_eq!(provider.count(), 0);
+    let wrong = format!("ws://{}/ws?token=wrong", served.address);
+    assert_has(&tungstenite::client(wrong, served.tcp()).unwrap_err().to_string(), "401");
+
+    let mut client = served.client_at("/ws");
+    served.webhook("not for its ears").json(200);
+    client.send(request("connect", json!({"role": "client", "deviceId": "d", "token": TOKEN})));
+    client.send(request("chat.send", json!({"message": "hi"})));
+    assert_eq!(client.frame(|_| true)["payload"]["status"], "connected");
+    assert_eq!(client.frame(|it| it["type"] == "res")["payload"]["reply"], "hi");
+}
+
+#[test]
+fn an_owners_turn_does_not_run_in_a_guests_session() {
+    let home = Home::new();
+    let provider = home.serve([say("hi")]);
+    let origin = json!({"via": "chat", "guest": true, "channel": "cli", "sender": "7"});
+    let inbound = json!({"type": "inbound", "text": "hi", "session": "theirs", "origin": origin});
+    home.pipe(ndjson(&[inbound]), &["tinyclaw", "run", "--events"]).ok();
+    let served = Served::start(&home);
+    assert_has(&served.post("/webhook", message("read my diary", "theirs")).error(400), "guest");
+    assert_eq!(provider.count(), 1);
+}
+
+#[test]
+fn any_request_gets_an_answer() {
+    let home = Home::new();
+    let served = Served::start(&home);
+    let (mut client, mut random) = (served.client(), fastrand::Rng::with_seed(1));
+    let values = [
+        json!(null),
+        json!(-1),
+        json!(""),
+        json!("-\0/.."),
+        json!([[]]),
+        json!({"url": 1}),
+        json!(1e300),
+    ];
+    let methods = [
+        "connect",
+        "chat.abort",
+        "sessions.get",
+        "sessions.clear",
+        "exec.deny",
+        "presence.upsert",
+        "markdown.parse",
+    ];
+    let names = ["id", "text", "sessionKey", "since", "follow", "runId", "role", "deviceId"];
+    for _ in 0..500 {
+        let params = (0..4).map(|_| {
+            (random.choice(names).unwrap().into(), random.choice(&values).unwrap().clone())
+        });
+        let params = serde_json::Value::Object(params.collect());
+        let id = client.ask(random.choice(methods).unwrap(), params);
+        client.frame(|frame| frame["id"] == id);
+    }
+    let marks = ["> ", "- ", "*", "[", "](", "`", "|", "\n", "<a", "![", "~~", "1. ", "é"];
+    let soup = (0..100).map(|_| (0..200).filter_map(|_| random.choice(marks)).collect());
+    for text in soup.chain(marks.map(|mark| mark.repeat(20_000) + "x")) {
+        assert!(client.call("markdown.parse", json!({"text": text}))["nodes"].is_array());
+    }
+}

@@ -88,7 +88,7 @@ fn a_signal_lets_turns_end_and_takes_no_more() {
         assert_eq!(client.closed(), 1001);
         served.running.wait().ok();
         assert!(!children.into_iter().any(is_alive));
-        assert!(!home.state.join("gateway").join(served.address).exists());
+        assert_eq!(scratch_folders(&home), 0);
     }
 }
 
@@ -108,6 +108,26 @@ fn a_turn_that_outlasts_the_drain_is_stopped_and_stored() {
     gate.open();
 }
 
+fn scratch_folders(home: &Home) -> usize {
+    home.state.join("gateway").read_dir().unwrap().count()
+}
+
+#[test]
+fn a_gateway_that_starts_while_another_drains_keeps_its_settings() {
+    let (home, gate) = (Home::new(), Gate::default());
+    let provider = home.serve([gate.echo()]);
+    let old = Served::start(&home);
+    let mut client = old.client();
+    client.ask("chat.send", message("slow", "s"));
+    wait_for("the request", || provider.count() == 1);
+    client.call("system.shutdown", json!({}));
+    wait_for("the port", || TcpStream::connect(&old.address).is_err());
+    let new = Served::with(&home, &["--port", old.address.split(':').next_back().unwrap()]);
+    gate.open();
+    old.running.wait().ok();
+    assert_eq!(new.webhook("hi").json(200)["status"], "ok");
+}
+
 #[test]
 fn nothing_outlives_a_gateway_that_is_killed() {
     let (home, gate) = (Home::new(), Gate::default());
@@ -122,4 +142,6 @@ fn nothing_outlives_a_gateway_that_is_killed() {
     wait_for("its children to end", || !children.iter().any(is_alive));
     assert_eq!(home.session("s").pop().unwrap()["type"], "done");
     gate.open();
+    let _next = Served::start(&home);
+    assert_eq!(scratch_folders(&home), 1);
 }

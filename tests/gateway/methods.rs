@@ -30,7 +30,10 @@ fn sessions_are_listed_compacted_and_cleared() {
         assert_eq!(client.call("sessions.get", key())["exists"], exists);
         assert_eq!(client.call("sessions.clear", key())["cleared"], exists);
     }
+    home.claw(&["-s", "typed", "hi"]).ok();
+    client.call("chat.send", message("hi", "typed"));
     assert_eq!(client.call("sessions.clearAll", json!({}))["cleared"], 2);
+    assert!(home.session_file("typed").exists());
     assert_eq!(client.events("session.end").len(), 3);
     assert!(!home.session_file("b").exists());
 }
@@ -120,7 +123,7 @@ fn a_chat_is_listed_written_to_and_told_what_came_of_an_approval() {
         home.serve([call("write_file", json!({"path": "a", "content": ""})), say("Written.")]);
     let said = json!({"type": "inbound", "id": "1", "chat": {"peer": "7"}, "sender": "7", "text": "write"});
     let body = format!(
-        "[ $1 = deliver ] && exec cat >> delivered\nuntil [ -e go ]; do sleep 0.1; done; echo '{said}'; cat >/dev/null"
+        "[ $1 = deliver ] && exec cat >> ~/delivered\nuntil [ -e ~/go ]; do sleep 0.1; done; echo '{said}'; cat >/dev/null"
     );
     let pager = json!({"run": [home.script("../pager", &body)], "allowFrom": ["7"]});
     home.configure(json!({"pipeline": {"collectWindowMs": 0}}));
@@ -129,8 +132,9 @@ fn a_chat_is_listed_written_to_and_told_what_came_of_an_approval() {
     home.configure(json!({"channels": {"custom": {"pager": pager}}}));
     assert_eq!(client.event("channel.connect")["channelId"], "pager");
     assert_eq!(client.call("channels.list", json!({}))[0]["id"], "pager");
-    let delivered =
-        |text| wait_for(text, || home.has("delivered") && home.read("delivered").contains(text));
+    let delivered = |text| {
+        wait_for(text, || home.has("../delivered") && home.read("../delivered").contains(text))
+    };
     assert_eq!(
         client.call("channels.send", json!({"channelId": "pager", "to": 7, "text": "Hello."}))["sent"],
         true
@@ -141,7 +145,7 @@ fn a_chat_is_listed_written_to_and_told_what_came_of_an_approval() {
         -32602
     );
 
-    home.put("go", "");
+    home.put("../go", "");
     assert_eq!(client.event("channel.message")["body"], "write");
     let id = client.event("approval.request")["id"].take();
     client.call("exec.approve", json!({"id": id}));

@@ -68,10 +68,15 @@ fn failures_have_real_statuses_streamed_or_not() {
         json!({"messages": [{"role": "user", "content": image}]}),
         asking("hi", json!({"n": 2})),
         asking("hi", json!({"tools": [{"type": "function"}]})),
+        asking("hi", json!({"functions": [{"name": "f"}]})),
     ] {
         served.post(PATH, body).error(400);
     }
     assert_eq!(provider.count(), count);
+    provider.play([say("ok")]);
+    served
+        .post(PATH, asking("hi", json!({"tools": [{"type": "function"}], "tool_choice": "none"})))
+        .json(200);
 }
 
 #[test]

@@ -41,7 +41,8 @@ impl Served {
 
     /// Its stderr is in `../stderr`.
     pub fn as_configured(home: &Home, options: &[&str]) -> Self {
-        let mut command = home.command(&[&["tinyclaw", "serve", "--port=0"], options].concat());
+        let port: &[_] = if options.contains(&"--port") { &[] } else { &["--port=0"] };
+        let mut command = home.command(&[&["tinyclaw", "serve"], port, options].concat());
         let mut running =
             Running::start(command.stderr(File::create(home.root.join("stderr")).unwrap()));
         let mut address = None;
@@ -102,7 +103,11 @@ impl Served {
     }
 
     pub fn silent_client(&self) -> Client {
-        let url = format!("ws://{}/ws?token={TOKEN}", self.address);
+        self.client_at(&format!("/ws?token={TOKEN}"))
+    }
+
+    pub fn client_at(&self, path: &str) -> Client {
+        let url = format!("ws://{}{path}", self.address);
         let socket = tungstenite::client(url, self.tcp()).unwrap().0;
         Client { socket, unread: VecDeque::new(), last_id: 0 }
     }

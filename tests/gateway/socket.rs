@@ -99,6 +99,9 @@ fn a_request_that_comes_again_with_its_key_runs_once() {
         assert_eq!(client.result(9)["reply"], "first");
     }
     assert_eq!(provider.count(), 1);
+    let (mut other, params) = (served.client(), json!({"body": "something else"}));
+    other.send(json!({"jsonrpc": "2.0", "id": 9, "method": "chat.send", "params": params, "idempotencyKey": "k"}));
+    assert_eq!(other.result(9)["reply"], "second");
 }
 
 #[test]

@@ -92,3 +92,17 @@ fn a_group_chat_reads_no_other_session() {
     let printed = home.pipe(ndjson(&[inbound]), &["tinyclaw", "run", "--events"]).ok();
     assert_has(output(&printed.of_type("tool_result")[0]), "group chat");
 }
+
+#[test]
+fn the_rounds_of_other_sessions_count_as_the_callers() {
+    let (home, provider) = with_agents();
+    let spawn = || json!({"prompt": "look for ever"});
+    let twice = Reply::call("session_spawn", spawn()).and_call("session_spawn", spawn());
+    provider.play([
+        twice.into(),
+        decide(|request| call("glob", json!({"pattern": request.raw.len().to_string()}))),
+    ]);
+    let printed = home.claw(&["--json", "go", "--allow=session_spawn", "--max-rounds=5"]).exits(3);
+    assert_eq!(provider.count(), 5);
+    assert!(printed.of_type("tool_result")[0]["cost"].as_f64().unwrap() > 0.0);
+}

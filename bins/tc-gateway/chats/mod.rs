@@ -45,6 +45,10 @@ impl Chats {
             .with_state(self.clone())
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        lock(&self.0).contains_key(name)
+    }
+
     pub fn status(&self) -> Vec<Value> {
         let describe = |(name, (channel, _)): (&String, &Entry)| {
             json!({

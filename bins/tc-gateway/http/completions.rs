@@ -38,7 +38,7 @@ pub async fn create(State(server): Shared, body: Bytes) -> Result<Response, Refu
     if request.n.is_some_and(|n| n != 1) {
         return Err(misuse("`n` must be 1").into());
     }
-    let mut files = Files::default();
+    let mut files = Files::new(&server.gateway);
     let schema = match request.response_format["type"].as_str() {
         Some("json_schema") => Some(request.response_format["json_schema"]["schema"].clone()),
         Some("json_object") => Some(json!({"type": "object"})),

@@ -58,7 +58,8 @@ pub async fn rate(
     request: Request,
     next: Next,
 ) -> Guarded {
-    if !server.rate.admits(&server.gateway, &connection, has_token(&server.gateway, &request)) {
+    let has_token = is_token_right(&server.gateway, &request) == Some(true);
+    if !server.rate.admits(&server.gateway, &connection, has_token) {
         let message = "too many requests in a minute; the limit is gateway.requestsPerMinute";
         return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, message));
     }
@@ -83,11 +84,15 @@ pub async fn site(State(server): Shared, request: Request, next: Next) -> Guarde
 }
 
 pub async fn token(State(server): Shared, request: Request, next: Next) -> Guarded {
-    if !has_token(&server.gateway, &request) {
-        let message = "send `Authorization: Bearer TOKEN`; `tc-gateway token` prints the token";
-        return Err(Refusal::new(StatusCode::UNAUTHORIZED, message));
+    match is_token_right(&server.gateway, &request) {
+        Some(true) => Ok(next.run(request).await),
+        _ => Err(unauthorized()),
     }
-    Ok(next.run(request).await)
+}
+
+pub fn unauthorized() -> Refusal {
+    let message = "send `Authorization: Bearer TOKEN`; `tc-gateway token` prints the token";
+    Refusal::new(StatusCode::UNAUTHORIZED, message)
 }
 
 /// Reads the body within limits on size and time.
@@ -108,18 +113,19 @@ pub async fn body(State(server): Shared, request: Request, next: Next) -> Guarde
     Ok(next.run(Request::from_parts(head, bytes.into())).await)
 }
 
-fn has_token(gateway: &Gateway, request: &Request) -> bool {
+/// `None` if the request shows no token.
+pub fn is_token_right(gateway: &Gateway, request: &Request) -> Option<bool> {
     let token = gateway.config.token();
     let bearer = text_of(request, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
     if let Some((scheme, shown)) = bearer
         && scheme.eq_ignore_ascii_case("bearer")
     {
-        return token::matches(&token, shown.trim());
+        return Some(token::matches(&token, shown.trim()));
     }
     // A browser cannot give a WebSocket a header.
     let query = request.uri().query().filter(|_| request.uri().path() == "/ws").unwrap_or_default();
     let shown = url::form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "token");
-    shown.is_some_and(|(_, shown)| token::matches(&token, &shown))
+    shown.map(|(_, shown)| token::matches(&token, &shown))
 }
 
 /// A header that is not text counts as empty, which matches nothing.

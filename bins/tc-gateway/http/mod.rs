@@ -14,13 +14,13 @@ use std::{collections::BTreeMap, net::SocketAddr, pin::pin, sync::Arc, time::Dur
 use axum::{
     Extension, Json, Router,
     body::Bytes,
-    extract::{DefaultBodyLimit, State},
+    extract::{DefaultBodyLimit, FromRequest, Request, State, WebSocketUpgrade},
     http::{HeaderMap, Method, StatusCode, Uri, header},
-    middleware::from_fn_with_state,
+    middleware::{Next, from_fn_with_state},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
-use hyper::server::conn::http1;
+use hyper::{server::conn::http1, service::Service};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
@@ -99,7 +99,7 @@ async fn converse(socket: TcpStream, connection: Connection, router: Router, ser
     let router = TowerToHyperService::new(router);
     let service = hyper::service::service_fn(|mut request: hyper::Request<_>| {
         request.extensions_mut().insert(connection.clone());
-        hyper::service::Service::call(&router, request)
+        router.call(request)
     });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIME);
@@ -113,7 +113,6 @@ async fn converse(socket: TcpStream, connection: Connection, router: Router, ser
 
 fn router(server: &Arc<Server>) -> Router {
     let private = Router::new()
-        .route("/ws", get(upgrade))
         .route("/v1/models", get(openai::models))
         .route("/v1/models/{*id}", get(openai::model))
         .route("/v1/chat/completions", post(completions::create))
@@ -122,17 +121,29 @@ fn router(server: &Arc<Server>) -> Router {
         .fallback(extension)
         .layer(from_fn_with_state(server.clone(), guard::body))
         .layer(from_fn_with_state(server.clone(), guard::token));
-    let ours = page::router()
+    let platforms = server.chats.router().layer(from_fn_with_state(server.clone(), guard::body));
+    page::router()
         .route("/health", get(health))
+        .route("/ws", get(upgrade))
         .merge(private)
         .layer(from_fn_with_state(server.clone(), guard::site))
-        .with_state(server.clone());
-    // A platform signs what it posts, and reaches the gateway by whatever name a tunnel has.
-    let platforms = server.chats.router().layer(from_fn_with_state(server.clone(), guard::body));
-    platforms
-        .merge(ours)
+        .layer(from_fn_with_state((server.clone(), platforms), divert))
         .layer(from_fn_with_state(server.clone(), guard::rate))
         .layer(DefaultBodyLimit::disable())
+        .with_state(server.clone())
+}
+
+/// A platform signs what it posts, and reaches the gateway by whatever name a tunnel has.
+async fn divert(
+    State((server, platforms)): State<(Arc<Server>, Router)>,
+    request: Request,
+    next: Next,
+) -> Response {
+    if !request.uri().path().strip_prefix("/webhook/").is_some_and(|it| server.chats.has(it)) {
+        return next.run(request).await;
+    }
+    let Ok(response) = TowerToHyperService::new(platforms).call(request).await;
+    response
 }
 
 async fn health(State(server): Shared) -> Json<Value> {
@@ -142,12 +153,19 @@ async fn health(State(server): Shared) -> Json<Value> {
 async fn upgrade(
     State(server): Shared,
     Extension(connection): Extension<Connection>,
-    upgrade: axum::extract::WebSocketUpgrade,
+    request: Request,
 ) -> Response {
+    // A client that shows no token here must do so in `connect`.
+    let is_right = guard::is_token_right(&server.gateway, &request);
+    let upgrade = match (WebSocketUpgrade::from_request(request, &()).await, is_right) {
+        (Ok(upgrade), Some(true) | None) => upgrade,
+        (Err(rejection), Some(true)) => return rejection.into_response(),
+        _ => return guard::unauthorized().into_response(),
+    };
     let most = server.gateway.settings().gateway.max_body_bytes;
     // The default buffer would cost each idle client 128 KB.
     let upgrade = upgrade.max_message_size(most).max_frame_size(most).read_buffer_size(4096);
-    upgrade.on_upgrade(|socket| ws::serve(socket, connection, server))
+    upgrade.on_upgrade(move |socket| ws::serve(socket, connection, server, is_right.is_some()))
 }
 
 /// A route from the settings. What it prints is the body: JSON if it parses, and else plain text.

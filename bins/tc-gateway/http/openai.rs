@@ -33,7 +33,10 @@ pub struct Common {
     session_key: Option<String>,
     user: Option<String>,
     store: Option<bool>,
+    #[serde(alias = "functions")]
     tools: Option<Vec<Value>>,
+    #[serde(default, alias = "function_call")]
+    tool_choice: Value,
 }
 
 #[derive(Deserialize)]
@@ -140,8 +143,11 @@ impl Call {
         mut args: Vec<String>,
         mut files: Files,
     ) -> Result<Self, Refusal> {
-        if common.tools.is_some_and(|tools| !tools.is_empty()) {
-            return Err(misuse("`tools` is not supported: the agent runs its own").into());
+        // To ignore them would leave the caller waiting for calls that never come.
+        if common.tools.is_some_and(|tools| !tools.is_empty()) && common.tool_choice != "none" {
+            let message = "the agent runs its own tools, and cannot call the caller's; send no `tools`, \
+                           or give them to the agent in `tools/` or as an MCP server";
+            return Err(misuse(message).into());
         }
         let model = common.model.unwrap_or_else(|| AGENT.into());
         args.extend(choose(gateway, &model)?);

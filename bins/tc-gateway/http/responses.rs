@@ -53,7 +53,8 @@ pub async fn create(State(server): Shared, body: Bytes) -> Result<Json<Value>, R
         request.reasoning["effort"].as_str().map(completions::think_option),
     ];
     let args = args.into_iter().flatten().collect();
-    let call = Call::start(&server.gateway, request.common, messages, args, Files::default())?;
+    let files = Files::new(&server.gateway);
+    let call = Call::start(&server.gateway, request.common, messages, args, files)?;
     let (id, created) = (call.id.clone(), call.created);
     let ended = call.finish().await?;
     let (status, details) = match ended.stop {

@@ -1,6 +1,7 @@
 // JSON-RPC over the gateway's WebSocket, which is opened again whenever it closes.
 
 const LONGEST_PAUSE_MS = 10_000;
+const WRONG_TOKEN = 4401;
 
 /** Dispatches `open`, `close`, `refused` (the token is wrong), and each event of the gateway. */
 export class Socket extends EventTarget {
@@ -9,21 +10,22 @@ export class Socket extends EventTarget {
   #lastId = 0;
 
   open(token, pause = 500) {
-    const url = `${location.origin.replace("http", "ws")}/ws?token=${encodeURIComponent(token)}`;
-    this.#socket = new WebSocket(url);
+    this.#socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws`);
     this.#socket.onopen = () => {
       pause = 500;
-      this.#tell("open");
+      // In the address, the token would reach a proxy's log. A refusal closes the socket.
+      this.call("connect", { token }).then(
+        () => this.#tell("open"),
+        () => {},
+      );
     };
     this.#socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
-    this.#socket.onclose = async () => {
+    this.#socket.onclose = ({ code }) => {
       const lost = new DOMException("The connection was lost.", "NetworkError");
       for (const { reject } of this.#waiting.values()) reject(lost);
       this.#waiting.clear();
       this.#tell("close");
-      // A browser does not say why a WebSocket failed. With the token, this is a 400.
-      const probe = await fetch(url.replace("ws", "http")).catch(() => null);
-      if (probe?.status === 401) this.#tell("refused");
+      if (code === WRONG_TOKEN) this.#tell("refused");
       else setTimeout(() => this.open(token, Math.min(pause * 2, LONGEST_PAUSE_MS)), pause);
     };
   }

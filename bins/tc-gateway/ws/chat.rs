@@ -92,7 +92,7 @@ fn start(client: &Client, message: Message, is_streamed: bool) -> Result<(Run, F
     inbound.origin.sender = Some("web".into());
     inbound.origin.channel = message.channel_id;
     inbound.args.extend(message.model.map(|model| format!("--model={model}")));
-    let mut files = Files::default();
+    let mut files = Files::new(&client.server.gateway);
     for attachment in &message.attachments {
         inbound.args.push(files.attach(&attachment.url)?);
     }

@@ -22,15 +22,16 @@ pub enum Fault {
     InvalidJson(String),
     InvalidFrame,
     NotConnected,
+    Unauthorized,
     NoMethod(String),
     Failed(Failure),
 }
 
 pub type Outcome = Result<Value, Fault>;
 
-/// The answers to the latest requests that had an `idempotencyKey`, by method and key.
+/// The answers to the latest requests that had an `idempotencyKey`, by a hash of the request.
 #[derive(Default)]
-pub struct Replies(Mutex<VecDeque<(String, Arc<OnceCell<Value>>)>>);
+pub struct Replies(Mutex<VecDeque<(blake3::Hash, Arc<OnceCell<Value>>)>>);
 
 impl From<Failure> for Fault {
     fn from(failure: Failure) -> Self {
@@ -66,21 +67,24 @@ async fn answer_one(client: &Client, mut request: Value) -> Option<Value> {
     let Some(method) = request["method"].as_str().filter(|_| is_framed) else {
         return Some(frame(is_req, id, Err(Fault::InvalidFrame)));
     };
+    // Two clients may choose the same key, and `connect` is about this very socket.
+    let key = request["idempotencyKey"].as_str().filter(|_| method != "connect");
+    let key = key.map(|key| blake3::hash(json!([method, key, params]).to_string().as_bytes()));
     let call = methods::call(client, method, id, params.unwrap_or_else(|| json!({})));
     let outcome = if !server.rate.admits(&server.gateway, &client.connection, true) {
         Err(Failure::new(Class::Busy, "too many requests; the limit is gateway.requestsPerMinute")
             .into())
     } else if is_req && method != "connect" && !client.has_connected.load(Relaxed) {
         Err(Fault::NotConnected)
-    } else if let Some(key) = request["idempotencyKey"].as_str() {
-        server.replies.once(format!("{method} {key}"), call).await
+    } else if let Some(key) = key {
+        server.replies.once(key, call).await
     } else {
         call.await
     };
     (is_req || request.get("id").is_some()).then(|| frame(is_req, id, outcome))
 }
 
-fn frame(is_req: bool, id: &Value, outcome: Outcome) -> Value {
+pub fn frame(is_req: bool, id: &Value, outcome: Outcome) -> Value {
     match (is_req, outcome.map_err(Fault::describe)) {
         (true, Ok(payload)) => json!({"type": "res", "id": id, "ok": true, "payload": payload}),
         (true, Err((_, code, message))) => {
@@ -117,6 +121,10 @@ impl Fault {
                 (-32600, "INVALID_FRAME", message.into())
             }
             Self::NotConnected => (-32001, "NOT_CONNECTED", "send `connect` first".into()),
+            Self::Unauthorized => {
+                let message = "send `connect` with the `token` that `tc-gateway token` prints";
+                (401, "UNAUTHORIZED", message.into())
+            }
             Self::NoMethod(name) => {
                 (-32601, "METHOD_NOT_FOUND", format!("there is no method {name}"))
             }
@@ -131,7 +139,7 @@ impl Fault {
 
 impl Replies {
     /// A request that failed may be tried again.
-    async fn once(&self, key: String, call: impl Future<Output = Outcome>) -> Outcome {
+    async fn once(&self, key: blake3::Hash, call: impl Future<Output = Outcome>) -> Outcome {
         let cell = {
             let mut kept = lock(&self.0);
             kept.iter().find(|(known, _)| *known == key).map(|(_, it)| it.clone()).unwrap_or_else(

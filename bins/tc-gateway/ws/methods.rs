@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     approvals, config, extensions,
-    gateway::{Gateway, Phase, blocking, misuse, parse},
+    gateway::{Gateway, Phase, blocking, parse},
     http, markdown,
     serve::Server,
     sessions, token,
@@ -115,11 +115,11 @@ impl Params {
     }
 }
 
-fn connect(client: &Client, params: &Params) -> Result<Value> {
+fn connect(client: &Client, params: &Params) -> Outcome {
     let Client { server, outbox, .. } = client;
     let shown: Option<String> = params.get("token")?;
     if shown.is_some_and(|shown| !token::matches(&server.gateway.config.token(), &shown)) {
-        return Err(misuse("the token is wrong"));
+        return Err(Fault::Unauthorized);
     }
     if let Some(id) = params.get::<Option<String>>("deviceId")? {
         server.presence.upsert(&id, params.get("role")?);

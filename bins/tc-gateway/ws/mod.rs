@@ -4,6 +4,7 @@ mod chat;
 mod frames;
 mod methods;
 mod presence;
+mod sign_in;
 
 use std::{
     sync::{
@@ -49,18 +50,30 @@ pub struct Client {
 
 type Sink = SplitSink<WebSocket, Message>;
 
-pub async fn serve(socket: WebSocket, connection: Connection, server: Arc<Server>) {
+pub async fn serve(
+    mut socket: WebSocket,
+    connection: Connection,
+    server: Arc<Server>,
+    has_token: bool,
+) {
     let gateway = server.gateway.clone();
+    let (token, mut settings) = (gateway.config.token(), gateway.config.watch());
+    let connect = if has_token { None } else { sign_in::by_connect(&mut socket, &token).await };
+    if !has_token && connect.is_none() {
+        return;
+    }
     let (outbox, mut notices) = gateway.hub.join();
     let (sends_req, has_connected) = Default::default();
     let client = Arc::new(Client { server, connection, outbox, sends_req, has_connected });
+    if let Some(request) = connect {
+        client.answer(&request).await;
+    }
     let ((mut sink, mut stream), in_flight) =
         (socket.split(), Arc::new(Semaphore::new(MOST_IN_FLIGHT as usize)));
     let closing = async {
         gateway.reached(Phase::Closing).await;
         let _ = timeout(CLOSING_TIME, in_flight.acquire_many(MOST_IN_FLIGHT)).await;
     };
-    let (token, mut settings) = (gateway.config.token(), gateway.config.watch());
     let revoked =
         async { while settings.changed().await.is_ok() && gateway.config.token() == token {} };
     let (code, reason) = tokio::select! {
@@ -98,13 +111,17 @@ impl Client {
             };
             let (client, place) = (self.clone(), in_flight.clone().acquire_owned().await);
             tokio::spawn(async move {
-                if let Some(frame) = frames::answer(&client, &bytes).await {
-                    client.outbox.reply(&frame);
-                }
+                client.answer(&bytes).await;
                 drop(place);
             });
         }
         close_code::NORMAL
+    }
+
+    async fn answer(&self, message: &[u8]) {
+        if let Some(frame) = frames::answer(self, message).await {
+            self.outbox.reply(&frame);
+        }
     }
 
     async fn write(
