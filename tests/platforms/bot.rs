@@ -68,12 +68,11 @@ impl Bot {
     /// Shows `draft`, and then has `whole` take its place.
     pub fn stream(&self, peer: &str, draft: &str, whole: &str) {
         let mut command = self.home.command(&["tc-channel", "deliver", self.chat.name]);
-        let mut deliverer = Running::start(command.stdin(Stdio::piped()));
-        let mut give = |act, text| {
+        let deliverer = Running::start(command.stdin(Stdio::piped()));
+        let give = |act, text| {
             let to = json!({"peer": peer});
             let line = json!({"type": "outbound", "id": "1", "to": to, "act": act, "text": text});
             writeln!(deliverer.child.stdin.as_ref().unwrap(), "{line}").unwrap();
-            deliverer.child.stdin.as_mut().unwrap().flush().unwrap();
         };
         give("draft", draft);
         self.chat.hears(peer, draft);

@@ -59,6 +59,18 @@ fn a_session_that_ended_is_replaced_but_not_at_once_even_after_a_restart() {
     is_heard(&bot, 2);
 }
 
+#[test]
+fn a_session_that_cannot_be_resumed_three_times_is_given_up() {
+    let (bot, broken) = (bot(), Server::raw(drop));
+    let url = format!("ws://127.0.0.1:{}", broken.port);
+    let ready = json!({"session_id": "1", "user": user(BOT), "resume_gateway_url": url});
+    bot.chat.order(Order::Send(json!({"op": 0, "t": "READY", "s": 1, "d": ready})));
+    bot.chat.order(Order::Close(4000));
+    let _listener = bot.listen();
+    bot.chat.await_session(2);
+    assert_eq!(broken.connections(), 3);
+}
+
 /// A proxy that plays the host which it is asked for, and passes what it decrypts to `port`.
 fn secure_proxy(host: &'static str, port: u16) -> (Server, String) {
     let made = rcgen::generate_simple_self_signed([host.into()]).unwrap();

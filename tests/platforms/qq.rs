@@ -36,7 +36,7 @@ fn it_outlasts_a_dropped_connection_a_redelivery_a_rate_limit_and_its_token() {
     assert_eq!(chat.hears(ROOM, "second")["msg_id"], "m2");
     assert_eq!((bot.model.count(), chat.ops(2).len(), chat.texts(OWNER).len()), (2, 1, 1));
     assert_has(&bot.complaints(), "code 4009");
-    assert_lacks(&bot.complaints(), "not delivered: refused (code 40054005)");
+    assert_lacks(&bot.complaints(), "40054005");
 }
 
 #[test]
@@ -61,6 +61,9 @@ fn only_people_are_heard_and_it_knows_when_it_is_meant() {
     assert_eq!(field(&heard, "text"), ["all", "you", "spoken", "", "a reply"]);
     assert_eq!(json!(field(&heard, "mentioned")), json!([null, true, null, null, true]));
     assert_eq!(heard[3]["files"], json!([{"name": "voice.wav", "source": "a.wav"}]));
+
+    bot.chat.order(Order::Close(4004));
+    wait_for("a new token", || bot.chat.calls("getAppAccessToken").len() == 2);
     bot.chat.order(Order::Close(4915));
     listener.wait().exits(77);
 }

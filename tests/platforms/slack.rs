@@ -78,6 +78,8 @@ fn it_replaces_an_ageing_or_dead_socket_and_stops_when_switched_off() {
     wait_for("the silence", || bot.chat.state().orders.is_empty());
     bot.chat.push(message("1.1", DIRECT, "still there?", json!({})));
     bot.heard("still there?");
+    bot.chat.order(disconnect("too_many_websockets"));
+    wait_for("a pause", || bot.complaints().contains("too_many_websockets; connecting again"));
     bot.chat.order(disconnect("link_disabled"));
     listener.wait().exits(2);
     ["no answer to a ping", "switched off"].iter().for_each(|it| assert_has(&bot.complaints(), it));

@@ -115,6 +115,9 @@ fn it_sends_long_texts_reactions_and_each_kind_of_file() {
     assert_eq!(field(&sent, "type"), ["text", "text", "image", "audio", "document", "reaction"]);
     assert_eq!(sent[4]["document"], json!({"id": "62", "filename": "notes.txt"}));
     assert_eq!(field(&bot.chat.calls("/media"), "type"), ["image/png", "audio/ogg", "text/plain"]);
+    bot.home.put("Sums.XLSX", b"PK\x03\x04");
+    bot.send("", PHONE, &["-a", "Sums.XLSX"]).ok();
+    assert_has(text(&bot.chat.calls("/media")[3]["type"]), "spreadsheetml");
     bot.refuses("BOT", "echo hi | tinyclaw send whatsapp:1", "channels.whatsapp.token");
 }
 

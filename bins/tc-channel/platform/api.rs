@@ -134,18 +134,26 @@ impl Body<'_> {
             "{}{}; filename=\"{name}\"\r\nContent-Type: {}\r\n\r\n",
             fields.iter().map(text).collect::<String>(),
             part(field.to_string()),
-            media_type(bytes),
+            media_type(&name, bytes),
         );
         let body = [head.as_bytes(), bytes, format!("\r\n--{boundary}--\r\n").as_bytes()].concat();
         Some((format!("multipart/form-data; boundary={boundary}"), body))
     }
 }
 
-/// A file's media type, by its first bytes.
-pub fn media_type(bytes: &[u8]) -> &'static str {
+/// A file's media type, by its first bytes. Office files are all ZIP files, and go by their names.
+pub fn media_type(name: &str, bytes: &[u8]) -> &'static str {
+    let is = |ending| bytes.starts_with(b"PK") && name.to_lowercase().ends_with(ending);
     tc_events::Attachment::media_type_of(bytes).unwrap_or(match bytes {
         [b'O', b'g', b'g', b'S', ..] => "audio/ogg",
-        [b'I', b'D', b'3', ..] => "audio/mpeg",
+        [b'I', b'D', b'3', ..] | [0xff, 0xf2 | 0xf3 | 0xfa | 0xfb, ..] => "audio/mpeg",
+        _ if is(".docx") => {
+            "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+        }
+        _ if is(".xlsx") => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+        _ if is(".pptx") => {
+            "application/vnd.openxmlformats-officedocument.presentationml.presentation"
+        }
         _ if str::from_utf8(bytes).is_ok() => "text/plain",
         _ => "application/octet-stream",
     })

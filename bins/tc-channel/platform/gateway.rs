@@ -99,6 +99,9 @@ fn pace_identify(link: &Link) -> Result<()> {
     if let Some((repeats, at)) = last {
         let [least, longest] = IDENTIFY_PAUSE_MS;
         let left = at + longest.min(least << repeats.min(16)) - now();
+        if left > least {
+            link.warn(format_args!("a new session can begin in {} s", left / 1000));
+        }
         thread::sleep(Duration::from_millis(left.try_into().unwrap_or(0)));
     }
     let repeats = last.map_or(0, |(repeats, _)| repeats.saturating_add(1));

@@ -11,9 +11,12 @@ use std::{
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use serde_json::json;
 use tc_chats::Message;
-use tc_config::{Secrets, paths, program, settings::channels::Custom};
+use tc_config::{program, settings::channels::Custom};
 use tc_events::{Act, Address, Class, Event, Kind, OrFail, Outbound, Reader, Result, exit};
-use tc_extend::child::{self, End, Job};
+use tc_extend::{
+    child::{self, End, Job},
+    executable::Launcher,
+};
 
 use super::{Fault, Outcome, Place, Platform, api::MAX_FILE_BYTES};
 use crate::{
@@ -38,9 +41,9 @@ impl Program {
     }
 
     fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(paths::expand_home(self.settings.run[0].as_ref()));
-        command.args(&self.settings.run[1..]).args(args);
-        Secrets::gather(&self.link.settings).withhold(&mut command);
+        let (run, launcher) = (&self.settings.run, Launcher::apart(&self.link.settings));
+        let mut command = launcher.command(run[0].as_ref(), &run[1..]);
+        command.args(args);
         command.envs(self.token.iter().map(|token| ("CHANNEL_TOKEN", token)));
         command
     }

@@ -201,7 +201,7 @@ impl Platform for Telegram {
     }
 
     fn upload(&self, to: &Address, name: &str, bytes: &[u8]) -> Outcome<()> {
-        let (method, field) = match api::media_type(bytes) {
+        let (method, field) = match api::media_type(name, bytes) {
             "image/png" | "image/jpeg" if bytes.len() <= 10_000_000 => ("sendPhoto", "photo"),
             "audio/ogg" | "audio/mpeg" => ("sendVoice", "voice"),
             _ => ("sendDocument", "document"),

@@ -158,7 +158,7 @@ impl Platform for WhatsApp {
     }
 
     fn upload(&self, to: &Address, name: &str, bytes: &[u8]) -> Outcome<()> {
-        let media_type = api::media_type(bytes);
+        let media_type = api::media_type(name, bytes);
         let fields = [("messaging_product", "whatsapp".into()), ("type", media_type.into())];
         let form = Body::Form(&fields, ("file", name, bytes));
         let id = &self.call("POST", &[&self.number, "media"], form)?["id"];

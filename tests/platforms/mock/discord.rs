@@ -75,7 +75,9 @@ fn api(state: &mut State, call: &Call) -> Result<HttpResponse, HttpResponse> {
         ["GET", "guilds", "7", "roles"] => {
             ok(json!([{"id": "70"}, {"id": "71", "tags": {"bot_id": BOT}}]))
         }
-        ["POST", "users", "@me", "channels"] if params["recipient_id"] == OWNER => {
+        ["POST", "users", "@me", "channels"]
+            if params["recipient_id"].to_string().contains(OWNER) =>
+        {
             ok(json!({"id": DIRECT, "type": 1, "recipients": [user(OWNER)]}))
         }
         ["POST", "users", "@me", "channels"] => Ok(error(400, 50033, "Invalid Recipient(s)")),

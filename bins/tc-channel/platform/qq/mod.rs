@@ -109,7 +109,7 @@ impl Platform for Qq {
 
     fn upload(&self, to: &Address, name: &str, bytes: &[u8]) -> Outcome<()> {
         let (image, voice, other) = (1, 3, 4);
-        let kind = match api::media_type(bytes) {
+        let kind = match api::media_type(name, bytes) {
             "image/png" | "image/jpeg" => image,
             "audio/mpeg" => voice,
             _ => other,

@@ -116,18 +116,20 @@ impl Platform for Slack {
                     continue;
                 }
             };
+            let reason = frame["reason"].as_str().unwrap_or_default();
             match frame["type"].as_str() {
                 Some("hello") => self.link.connected()?,
-                Some("disconnect") if frame["reason"] == "link_disabled" => {
+                Some("disconnect") if reason == "link_disabled" => {
                     return Err(Fault::new(Class::Config, "Socket Mode was switched off"));
                 }
-                Some("disconnect") => {
+                Some("disconnect") if matches!(reason, "warning" | "refresh_requested") => {
                     let mut old = std::mem::replace(&mut socket, self.connect()?);
                     // Slack sends again whatever is left unacknowledged, but minutes later.
                     while let Ok(Frame::Json(frame)) = old.next(Instant::now())
                         && self.take(&mut old, &frame, &me).is_ok()
                     {}
                 }
+                Some("disconnect") => return Err(lost(reason)),
                 _ => self.take(&mut socket, &frame, &me)?,
             }
         }
