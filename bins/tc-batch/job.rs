@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use blake3::{Hash, Hasher};
+use blake3::Hash;
 use serde_json::Value;
 use tc_events::{Inbound, Result};
 
@@ -32,23 +32,26 @@ pub enum Need {
 }
 
 impl Job {
+    /// Call it once for each record, in the order of the input.
     pub fn need(&self, record: &Record) -> Result<Need> {
-        let message = self.template.fill(record)?;
+        let message = Box::new(self.template.fill(record)?);
+        let Some(journal) = &self.journal else { return Ok(Need::Turn(message, self.fingerprint)) };
         // Parsed, so that a file that is saved again with other spacing has the same records.
         let data: Value = serde_json::from_str(record.input.get()).unwrap_or_default();
-        let parts = serde_json::json!([data, message.text, message.input]).to_string();
-        let key =
-            Hasher::new().update(self.fingerprint.as_bytes()).update(parts.as_bytes()).finalize();
-        let found = self.journal.as_ref().map(|journal| lock(journal).find(&key)).transpose()?;
-        Ok(found.flatten().map_or_else(|| Need::Turn(Box::new(message), key), Need::Nothing))
+        let parts = serde_json::to_vec(&(data, &message.text, &message.input)).unwrap_or_default();
+        let work = blake3::keyed_hash(self.fingerprint.as_bytes(), &parts);
+        let mut journal = lock(journal);
+        let key = journal.next_key(&work)?;
+        Ok(journal.find(&key)?.map_or_else(|| Need::Turn(message, key), Need::Nothing))
     }
 
     pub fn answer(
         &self,
         record: Record,
+        need: Result<Need>,
         run: impl FnOnce(&Hash, Inbound) -> Result<Trace>,
     ) -> Result<Row> {
-        let (reply, is_reused) = match self.need(&record) {
+        let (reply, is_reused) = match need {
             Err(failure) => (Reply::failed(failure), false),
             Ok(Need::Nothing(reply)) => (reply, true),
             Ok(Need::Turn(message, key)) => (self.keep(&key, run(&key, *message)?), false),

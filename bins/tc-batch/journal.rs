@@ -16,9 +16,6 @@ use crate::{
     runner::{Reply, Trace},
 };
 
-/// A `record` line is longer than its key, so a journal's size bounds their number.
-const LEAST_RECORD_BYTES: u64 = 2 * blake3::OUT_LEN as u64;
-
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Mark {
@@ -42,6 +39,8 @@ pub struct Journal {
     length: u64,
     /// Where the `record` lines of earlier runs' successes are.
     answered: Option<Index>,
+    /// How often this run has met each piece of work.
+    met: Index,
 }
 
 impl Journal {
@@ -55,11 +54,19 @@ impl Journal {
                 format!("another batch is running the job {job}"),
             ));
         }
+        let met = Index::new(&jobs::dir()?).or_fail(Class::Storage, "cannot index the records")?;
         let run = new_run_id();
-        let mut journal = Self { job: job.into(), run, path, file, length: 0, answered: None };
+        let mut journal = Self { job: job.into(), run, path, file, length: 0, answered: None, met };
         let recovered = journal.recover();
         journal.checked(recovered)?;
         Ok(journal)
+    }
+
+    /// The key of the next record that asks for this work. Equal records each get their own,
+    /// since people repeat a record to get several answers.
+    pub fn next_key(&mut self, work: &Hash) -> Result<Hash> {
+        let earlier = self.met.update(work, |count| count + 1);
+        Ok(blake3::keyed_hash(work.as_bytes(), &self.checked(earlier)?.to_le_bytes()))
     }
 
     /// What an earlier run got for the record, if it succeeded.
@@ -88,8 +95,7 @@ impl Journal {
     }
 
     fn recover(&mut self) -> io::Result<()> {
-        let most = self.file.metadata()?.len() / LEAST_RECORD_BYTES;
-        let mut answered = Index::new(self.path.parent().unwrap_or(&self.path), most)?;
+        let mut answered = Index::new(self.path.parent().unwrap_or(&self.path))?;
         let (mut lines, mut line, mut offset) = (BufReader::new(&self.file), Vec::new(), 0);
         while lines.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
             let (start, mark) = (offset, Mark::parse(&line));
@@ -105,7 +111,7 @@ impl Journal {
                 Some(Mark::Job { run, .. }) => self.run = run,
                 Some(Mark::Record { key, reply }) => {
                     if let (Ok(key), None) = (Hash::from_hex(key), reply.error) {
-                        answered.insert(short(&key), start)?;
+                        answered.update(&key, |_| start)?;
                     }
                 }
             }
@@ -123,7 +129,7 @@ impl Journal {
 
     fn look_up(&mut self, wanted: &Hash) -> io::Result<Option<Reply>> {
         let Some(answered) = &self.answered else { return Ok(None) };
-        let Some(offset) = answered.get(short(wanted))? else { return Ok(None) };
+        let offset @ 1.. = answered.get(wanted)? else { return Ok(None) };
         let mut line = Vec::new();
         self.file.seek(SeekFrom::Start(offset))?;
         BufReader::new(&self.file).read_until(b'\n', &mut line)?;
@@ -164,8 +170,4 @@ pub fn new_run_id() -> String {
         jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"),
         fastrand::u32(..1 << 24)
     )
-}
-
-fn short(key: &Hash) -> u64 {
-    key.as_bytes().first_chunk().map_or(0, |start| u64::from_le_bytes(*start))
 }

@@ -115,7 +115,7 @@ fn conclude(cli: &Cli, job: &str, ended: Result<()>, tally: Tally) -> Result<u8>
     if is_watched {
         text::complain(format_args!("{} records, {tally}", tally.rows));
     }
-    let again = match cli.options.no_session {
+    let again = match cli.options.no_session || tally.rows == 0 && tally.unreadable.is_some() {
         true => String::new(),
         false => format!("\n  to do only what is left, run it again with --job {job}"),
     };

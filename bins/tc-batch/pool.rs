@@ -14,7 +14,7 @@ use tc_config::program;
 use tc_events::{Class, Event, Failure, OrFail, Result, exit};
 
 use crate::{
-    job::Job,
+    job::{Job, Need},
     progress::Progress,
     records::{Record, Records},
     rows::{Row, Rows},
@@ -32,8 +32,8 @@ const BYTES_AHEAD: usize = 16 << 20;
 /// The places of the rows to come, in order. `None` is the end.
 type Order = Option<Receiver<Row>>;
 
-/// A record, and the place for its row.
-type Task = (Record, SyncSender<Row>);
+/// A record, what it needs, and the place for its row.
+type Task = (Record, Result<Need>, SyncSender<Row>);
 
 struct Pool {
     job: Job,
@@ -54,7 +54,6 @@ pub fn run(
     job: Job,
     records: Records,
     runners: Vec<impl Runner + 'static>,
-
     rows: &mut Rows,
     progress: &Progress,
 ) -> Result<()> {
@@ -101,8 +100,9 @@ impl Pool {
                 Ok(Some(record)) => {
                     self.progress.read_one();
                     self.admit(&record);
+                    let need = self.job.need(&record);
                     if order.send(Some(place)).is_err()
-                        || work.send(Some((record, filler))).is_err()
+                        || work.send(Some((record, need, filler))).is_err()
                     {
                         return;
                     }
@@ -136,8 +136,8 @@ impl Pool {
     }
 
     fn work(&self, mut runner: impl Runner) {
-        while let Some((record, filler)) = self.take() {
-            let row = self.job.answer(record, |key, message| {
+        while let Some((record, need, filler)) = self.take() {
+            let row = self.job.answer(record, need, |key, message| {
                 let (mut trace, mut is_limited) = (Trace::default(), false);
                 runner.run(key, message, &mut |line| {
                     match &line.event {

@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     io::Write,
+    mem,
     os::unix::process::CommandExt,
     process::{Child, ChildStdin, ChildStdout, Stdio},
     sync::{
@@ -32,8 +33,8 @@ pub struct Remote(Arc<Link>);
 
 struct Link {
     input: Mutex<Option<ChildStdin>>,
-    /// Who waits for each key's events. Equal records share a key, and are run once.
-    waiting: Mutex<HashMap<String, Vec<Sender<Vec<u8>>>>>,
+    /// Who waits for each key's events.
+    waiting: Mutex<HashMap<String, Sender<Vec<u8>>>>,
     /// Why no more results will come.
     ended: OnceLock<Failure>,
 }
@@ -93,9 +94,11 @@ impl Link {
             lines.extend_from_slice(raw.bytes);
             lines.push(b'\n');
             if raw.kind()? == tc_events::Kind::Done {
-                let waiters = key.take().and_then(|key| lock(&self.waiting).remove(&key));
-                waiters.into_iter().flatten().for_each(|waiter| _ = waiter.send(lines.clone()));
-                lines.clear();
+                let (waiter, lines) = (
+                    key.take().and_then(|key| lock(&self.waiting).remove(&key)),
+                    mem::take(&mut lines),
+                );
+                _ = waiter.map(|waiter| waiter.send(lines));
             }
         }
         Ok(())
@@ -112,15 +115,9 @@ impl Runner for Remote {
         let (Self(link), (waiter, result)) = (self, mpsc::channel());
         let mut waiting = lock(&link.waiting);
         link.ended.get().cloned().map_or(Ok(()), Err)?;
-        let waiters = waiting.entry(key.to_string()).or_default();
-        waiters.push(waiter);
-        let is_first = waiters.len() == 1;
+        waiting.insert(key.to_string(), waiter);
         drop(waiting);
-        if is_first {
-            link.send(&Event::Inbound(
-                Inbound { session: Some(key.to_string()), ..message }.into(),
-            ));
-        }
+        link.send(&Event::Inbound(Inbound { session: Some(key.to_string()), ..message }.into()));
         let lines = result.recv().map_err(|_| link.ended.get_or_init(died).clone())?;
         let mut lines = Reader::new(&lines[..]);
         while let Some(raw) = lines.read()? {

@@ -21,6 +21,12 @@ pub struct Template {
 
 impl Template {
     pub fn parse(text: &str) -> Result<Self> {
+        if text.trim().is_empty() {
+            return Err(Failure::new(
+                Class::Usage,
+                "the template is empty; {{.}} sends each record as it is",
+            ));
+        }
         let mut pieces = text.split("{{");
         let start = pieces.next().unwrap_or_default().into();
         let field = |piece: &str| match piece.split_once("}}") {

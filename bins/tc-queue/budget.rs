@@ -1,6 +1,6 @@
 //! `--max-cost` across hosts: one account on the server, which workers change by compare-and-set.
 
-use std::time::Duration;
+use std::{ops::RangeInclusive, time::Duration};
 
 use async_nats::{Request, RequestErrorKind, Subscriber, jetstream::message::PublishMessage};
 use serde::{Deserialize, Serialize};
@@ -15,6 +15,8 @@ use crate::{
 
 /// The cap on output that is assumed of a model whose own is not known.
 const USUAL_MAX_TOKENS: u64 = 16_384;
+/// A record that may need more than the least takes up to this share of what is free.
+const SHARES: f64 = 8.0;
 /// How long a record that waits for room goes between looks.
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
@@ -29,34 +31,33 @@ struct Account {
 pub struct Hold<'a> {
     store: &'a Store,
     job: &'a Subjects,
-    limit: f64,
-    amount: f64,
-    /// All that was free when it began.
-    pub room: f64,
+    pub amount: f64,
     /// While this lasts, others know that some of the money may come back.
     _presence: Subscriber,
 }
 
 impl<'a> Hold<'a> {
-    /// Waits until `wanted` is free. Once no more can come free, it takes what there is.
+    /// Waits until the least that is wanted is free. Once no more can come free, it takes what
+    /// there is. It gives nothing if that is no more than `too_little`.
     pub async fn take(
         store: &'a Store,
         job: &'a Subjects,
         limit: f64,
-        wanted: f64,
-    ) -> Result<Self> {
-        let mut backoff = Backoff::default();
+        wanted: RangeInclusive<f64>,
+        too_little: f64,
+    ) -> Result<Option<Self>> {
+        let (mut backoff, (least, most)) = (Backoff::default(), wanted.into_inner());
         loop {
             let (account, revision) = read(store, job).await?;
             let room = limit - account.spent - account.held;
-            if room < wanted && (is_held(store, job).await || read(store, job).await?.1 != revision)
+            if room < least && (is_held(store, job).await || read(store, job).await?.1 != revision)
             {
                 continue;
             }
-            if room <= 0.0 {
-                return Err(exhausted(limit));
+            let amount = (room / SHARES).clamp(least, most).min(room);
+            if amount <= too_little {
+                return Ok(None);
             }
-            let amount = wanted.min(room);
             let _presence = store
                 .client
                 .subscribe(job.holders())
@@ -65,33 +66,21 @@ impl<'a> Hold<'a> {
             if write(store, job, Account { held: account.held + amount, ..account }, revision)
                 .await?
             {
-                return Ok(Self { store, job, limit, amount, room, _presence });
+                return Ok(Some(Self { store, job, amount, _presence }));
             }
             drop(_presence);
             backoff.wait().await;
         }
     }
 
-    /// Adds a cost in the middle of a turn, and fails if the turn must end.
-    pub async fn charge(&self, cost: f64) -> Result<()> {
-        match self.change(cost, 0.0).await?.spent < self.limit {
-            true => Ok(()),
-            false => Err(exhausted(self.limit)),
-        }
-    }
-
-    /// Adds the turn's last cost, and gives the rest back.
+    /// Adds what the turn cost, and gives the rest back.
     pub async fn settle(self, cost: f64) -> Result<()> {
-        self.change(cost, self.amount).await.map(drop)
-    }
-
-    async fn change(&self, cost: f64, released: f64) -> Result<Account> {
         let mut backoff = Backoff::default();
         loop {
             let (Account { spent, held }, revision) = read(self.store, self.job).await?;
-            let account = Account { spent: spent + cost, held: (held - released).max(0.0) };
+            let account = Account { spent: spent + cost, held: (held - self.amount).max(0.0) };
             if write(self.store, self.job, account, revision).await? {
-                return Ok(account);
+                return Ok(());
             }
             backoff.wait().await;
         }
@@ -99,6 +88,7 @@ impl<'a> Hold<'a> {
 }
 
 /// The most that one request of so many bytes can cost; no end of money if the price is unknown.
+/// It is never 0, since `--max-cost=0` is refused.
 pub fn worst_case(
     settings: &Settings,
     model: Option<&str>,
@@ -117,7 +107,7 @@ pub fn worst_case(
         .chain(model.max_tokens.map(u64::from))
         .min();
     let (prompt_cost, token_cost) = price.worst_case(prompt);
-    prompt_cost + token_cost * output.unwrap_or(USUAL_MAX_TOKENS) as f64
+    (prompt_cost + token_cost * output.unwrap_or(USUAL_MAX_TOKENS) as f64).max(1e-6)
 }
 
 /// Whether a living worker holds any. None answers: the server tells at once if none listens.
@@ -138,14 +128,16 @@ async fn read(store: &Store, job: &Subjects) -> Result<(Account, u64)> {
 }
 
 async fn write(store: &Store, job: &Subjects, account: Account, revision: u64) -> Result<bool> {
-    let message = PublishMessage::build().payload(encode(&account).into());
+    // With an id, a change that is sent again after its answer was lost is not made twice.
+    let id = format!("{:x}", fastrand::u128(..));
+    let message = PublishMessage::build().message_id(id).payload(encode(&account).into());
     store.put(&job.kept("cost", "usd"), message.expected_last_subject_sequence(revision)).await
 }
 
-fn exhausted(limit: f64) -> Failure {
+pub fn exhausted(limit: f64) -> Failure {
     Failure::new(
         Class::Budget,
-        format!("the job has spent its --max-cost of ${limit}; raise it to go on"),
+        format!("too little is left of the job's --max-cost of ${limit}; raise it to go on"),
     )
 }
 

@@ -14,14 +14,17 @@ use tokio::time::{sleep, timeout};
 
 use crate::{
     job::Task,
+    outcome::Outcome,
     store::{Store, Subjects},
-    turn::{Outcome, Runner},
+    turn::Runner,
     worker::Worker,
 };
 
 /// A request for work is lost with its server, so it is made afresh this often.
 const PULL: Duration = Duration::from_secs(3);
 const HEARTBEAT: Duration = Duration::from_secs(1);
+/// How often a slot looks whether a pause is over.
+const PAUSED: Duration = Duration::from_millis(100);
 /// A record whose turn fails for a cause that another host may not have is tried this often.
 const MOST_TRIES: i64 = 3;
 /// A record that so many workers took and never answered may be what kills them.
@@ -33,9 +36,7 @@ pub fn run(worker: &Arc<Worker>, driver: Driver) {
         let Some(claim) = worker.runtime.block_on(pull(worker)) else { continue };
         let busy = worker.busy.read();
         let heartbeat = worker.runtime.spawn(keep_alive(claim.clone()));
-        let settled =
-            if is_stopping(worker) { Ok(false) } else { settle(worker, &mut runner, &claim) };
-        let is_settled = settled.map_err(text::complain) == Ok(true);
+        let is_settled = settle(worker, &mut runner, &claim).map_err(text::complain) == Ok(true);
         heartbeat.abort();
         // If this is lost, the record comes round again, and is then seen to have its result.
         _ = worker.runtime.block_on(async {
@@ -56,6 +57,12 @@ pub fn run(worker: &Arc<Worker>, driver: Driver) {
 fn settle(worker: &Worker, runner: &mut Runner, claim: &Message) -> Result<bool> {
     let Worker { runtime, store, .. } = worker;
     let Some((job, key)) = Subjects::split(&claim.subject) else { return Ok(true) };
+    while worker.pauses.holds(&job) && !is_stopping(worker) {
+        thread::sleep(PAUSED);
+    }
+    if is_stopping(worker) {
+        return Ok(false);
+    }
     let claims = claim.info().map_or(1, |info| info.delivered);
     let task = runtime.block_on(store.unpack(&job, claim.headers.as_ref(), &claim.payload));
     let task =

@@ -48,6 +48,11 @@ impl Subjects {
         Ok(Self(paths::file_name(job)?.replace('.', "/")))
     }
 
+    /// For a subscription to every job.
+    pub fn any() -> Self {
+        Self("*".into())
+    }
+
     /// The job and the key of a record that came from the work queue.
     pub fn split(subject: &str) -> Option<(Self, &str)> {
         let (job, key) = subject.strip_prefix("tinyclaw.work.")?.split_once('.')?;
@@ -66,6 +71,11 @@ impl Subjects {
     /// In no stream: a worker listens here while it holds some of the job's money.
     pub fn holders(&self) -> String {
         format!("tinyclaw.holders.{}", self.0)
+    }
+
+    /// In no stream: a worker calls here while one of the job's records waits out a rate limit.
+    pub fn pause(&self) -> String {
+        format!("tinyclaw.pause.{}", self.0)
     }
 
     /// In no stream: it tells a submitter that a result is stored, and carries a small one.

@@ -1,28 +1,38 @@
-//! Runs a record through the ordinary driver, and collects its transcript.
+//! Runs a record through the ordinary driver, within the money that is set aside for it.
 
-use std::{mem, rc::Rc, sync::Arc};
+use std::{rc::Rc, sync::Arc};
 
-use tc_config::{driver::Driver, secrets::Secrets};
-use tc_events::{
-    Class, Done, Event, Failure, Inbound, Kind, Level, Line, Log, OrFail, Origin, RawLine, Result,
-    Stop, Via, exit, text,
-};
+use tc_config::driver::Driver;
+use tc_events::{Class, Event, Inbound, OrFail, Origin, Result, Via, text};
 use tempfile::TempDir;
 
 use crate::{
     budget::{self, Hold},
-    job::{JobOptions, Task, attachments},
+    job::{JobOptions, Task},
+    outcome::Outcome,
+    pause,
     store::Subjects,
     worker::Worker,
 };
 
 /// About the size of all the usual tools in a request.
 const TOOLS_BYTES: usize = 6000;
+/// What is set aside for a turn with tools, in requests: at least and at most.
+const TOOL_REQUESTS: (f64, f64) = (3.0, 20.0);
+/// A turn that outgrows its money is run again with so many times as much.
+const RAISES: [f64; 3] = [1.0, 8.0, f64::INFINITY];
 
 pub struct Runner {
     worker: Arc<Worker>,
     driver: Driver,
     last_job: Option<Rc<Prepared>>,
+    tab: Tab,
+}
+
+/// A run in this host's ledger. Records take turns at it, as each run costs a file there.
+struct Tab {
+    run: String,
+    spent: f64,
 }
 
 /// A job's options, made ready for this worker.
@@ -32,31 +42,21 @@ struct Prepared {
     options: JobOptions,
     /// About the most that the options add to a request.
     bytes: usize,
-    warnings: Vec<u8>,
     _files: TempDir,
-}
-
-/// What a turn left.
-#[derive(Default)]
-pub struct Outcome {
-    pub lines: Vec<u8>,
-    /// The files that they name.
-    pub blobs: Vec<String>,
-    pub failure: Option<Failure>,
-    /// Why the worker stopped the turn.
-    stopped_for: Option<Failure>,
 }
 
 impl Runner {
     pub fn new(worker: Arc<Worker>, driver: Driver) -> Self {
-        Self { worker, driver, last_job: None }
+        Self { worker, driver, last_job: None, tab: Tab::new() }
     }
 
     pub fn run(&mut self, job: &Subjects, task: Task) -> Outcome {
         let prepared = self.prepare(job, &task.options);
-        prepared
-            .and_then(|prepared| self.turn(job, task, &prepared))
-            .unwrap_or_else(Outcome::refused)
+        let outcome = prepared.and_then(|prepared| match prepared.options.max_cost {
+            Some(limit) => self.turn_within(limit, job, &task, &prepared),
+            None => Ok(self.turn(job, &task, &prepared, None, None)),
+        });
+        outcome.unwrap_or_else(Outcome::refused)
     }
 
     fn prepare(&mut self, job: &Subjects, name: &str) -> Result<Rc<Prepared>> {
@@ -67,98 +67,98 @@ impl Runner {
         let encoded = runtime.block_on(store.load(job, "options", name))?;
         let options = JobOptions::decode(&encoded)?;
         let files = TempDir::new_in(scratch).or_fail(Class::Storage, "cannot make a folder")?;
-        let warning = |rule| {
-            let message =
-                format!("--allow {rule} is ignored by a worker that was not started with it");
-            Event::Log(Log { level: Level::Warn, message }).to_line()
-        };
         let prepared = Prepared {
             name: name.into(),
             args: [offer.args(&options)?, options.unload(files.path())?].concat(),
             bytes: encoded.len() + if options.tools.is_some() { TOOLS_BYTES } else { 0 },
-            warnings: offer.withheld(&options).flat_map(warning).collect(),
             options,
             _files: files,
         };
         Ok(self.last_job.insert(Rc::new(prepared)).clone())
     }
 
-    fn turn(&mut self, job: &Subjects, task: Task, prepared: &Prepared) -> Result<Outcome> {
-        let Worker { runtime, store, secrets, settings, offer, .. } = &*self.worker;
-        let (options, mut args, mut hold) = (&prepared.options, prepared.args.clone(), None);
-        if let Some(limit) = options.max_cost {
-            let bytes =
-                prepared.bytes + task.text.len() + task.input.as_ref().map_or(0, String::len);
-            let wanted =
-                budget::worst_case(settings, offer.model_for(options), bytes, options.max_tokens);
-            let room = hold.insert(runtime.block_on(Hold::take(store, job, limit, wanted))?).room;
-            // It costs a file in the ledger, so it is left out where the hold is enough.
-            args.extend(
-                (room < wanted || options.tools.is_some()).then(|| format!("--max-cost={room}")),
-            );
-        }
-        let origin = Origin { via: Via::Batch, ..Origin::default() };
-        let inbound =
-            Inbound { text: task.text, input: task.input, args, origin, ..Inbound::default() };
-        let mut outcome = Outcome { lines: prepared.warnings.clone(), ..Outcome::default() };
-        let (stopper, mut unpaid) = (self.driver.stopper(), 0.0);
-        self.driver.turn(inbound, |line| {
-            unpaid += cost_of(&line.event);
-            let goes_on = !matches!(&line.event, Event::Usage(usage) if usage.stop != Stop::Calls);
-            if let Some(hold) = hold.as_ref().filter(|_| goes_on && cost_of(&line.event) > 0.0) {
-                outcome.stopped_for = runtime.block_on(hold.charge(mem::take(&mut unpaid))).err();
-                outcome.stopped_for.take_if(|_| !stopper.stop());
+    /// The turn's own `--max-cost` is what the job has set aside for it, so no turn can overspend.
+    fn turn_within(
+        &mut self,
+        limit: f64,
+        job: &Subjects,
+        task: &Task,
+        prepared: &Prepared,
+    ) -> Result<Outcome> {
+        let (worker, options) = (self.worker.clone(), &prepared.options);
+        let Worker { runtime, store, settings, offer, .. } = &*worker;
+        let bytes = prepared.bytes + task.text.len() + task.input.as_ref().map_or(0, String::len);
+        let request =
+            budget::worst_case(settings, offer.model_for(options), bytes, options.max_tokens);
+        let (least, most) = if options.tools.is_some() { TOOL_REQUESTS } else { (1.0, 1.0) };
+        let (mut outcome, mut had) = (Outcome::refused(budget::exhausted(limit)), 0.0);
+        for raise in RAISES {
+            let wanted = raise * least * request..=raise * most * request;
+            let Some(hold) = runtime.block_on(Hold::take(store, job, limit, wanted, had))? else {
+                break;
+            };
+            let note = (had > 0.0)
+                .then_some("a record outgrew its share of --max-cost, and was run again");
+            outcome = self.turn(job, task, prepared, Some((hold.amount, limit)), note);
+            let (bill, is_short) =
+                (&outcome.bill, outcome.failure == Some(budget::exhausted(limit)));
+            let doubtful = f64::from(bill.doubtful()) * request.min(hold.amount);
+            let cost = (bill.cost + doubtful).min(hold.amount).max(bill.cost);
+            self.tab.spent += cost;
+            if !bill.is_exact() {
+                self.tab = Tab::new();
             }
-            outcome.see(&line, secrets);
-        });
-        if let Some(Err(failure)) = hold.map(|hold| runtime.block_on(hold.settle(unpaid))) {
-            text::complain(failure);
+            had = hold.amount;
+            runtime.block_on(hold.settle(cost)).unwrap_or_else(text::complain);
+            if !is_short {
+                break;
+            }
         }
         Ok(outcome)
     }
-}
 
-fn cost_of(event: &Event) -> f64 {
-    match event {
-        Event::Usage(usage) => usage.cost.unwrap_or(0.0),
-        Event::ToolResult(result) => result.cost,
-        _ => 0.0,
+    /// `money` is what the turn may spend, and the job's limit.
+    fn turn(
+        &mut self,
+        job: &Subjects,
+        task: &Task,
+        prepared: &Prepared,
+        money: Option<(f64, f64)>,
+        note: Option<&str>,
+    ) -> Outcome {
+        let Worker { runtime, store, secrets, offer, .. } = &*self.worker;
+        let (mut args, mut outcome) = (prepared.args.clone(), Outcome::default());
+        if let Some((amount, _)) = money {
+            let Tab { run, spent } = &self.tab;
+            args.extend([format!("--run-id={run}"), format!("--max-cost={}", spent + amount)]);
+        }
+        note.into_iter().for_each(|note| outcome.warn(note.into()));
+        for rule in offer.withheld(&prepared.options) {
+            outcome.warn(format!(
+                "--allow {rule} is ignored by a worker that was not started with it"
+            ));
+        }
+        let (text, input) = (task.text.clone(), task.input.clone());
+        let origin = Origin { via: Via::Batch, ..Origin::default() };
+        let mut pause = pause::Caller::new(runtime, store, job);
+        self.driver.turn(Inbound { text, input, args, origin, ..Inbound::default() }, |line| {
+            pause.see(&line.event);
+            match (&line.event, money) {
+                // The turn's own cap would mean nothing to whoever gave the job's.
+                (Event::Error(failure), Some((_, limit)))
+                    if failure.class == Class::Budget && failure.message.contains("--max-cost") =>
+                {
+                    outcome.fail(budget::exhausted(limit), line.stamp)
+                }
+                _ => outcome.see(&line, secrets),
+            }
+        });
+        outcome
     }
 }
 
-impl Outcome {
-    /// That of a record whose turn was not started.
-    pub fn refused(failure: Failure) -> Self {
-        let events = [Event::Error(failure.clone()), Event::Done(Done::new(failure.code()))];
-        Self {
-            lines: events.iter().flat_map(Event::to_line).collect(),
-            failure: Some(failure),
-            ..Self::default()
-        }
-    }
-
-    fn see(&mut self, line: &Line<'_>, secrets: &Secrets) {
-        match (&line.event, &self.stopped_for) {
-            // The driver knows only that it was stopped, so the transcript is told why.
-            (Event::Error(Failure { class: Class::Interrupted, .. }), Some(cause)) => {
-                self.failure = Some(cause.clone());
-                return Event::Error(cause.clone()).write(line.stamp, &mut self.lines);
-            }
-            (Event::Done(Done { exit: exit::SIGNAL.., .. }), Some(cause)) => {
-                return Event::Done(Done::new(cause.code())).write(line.stamp, &mut self.lines);
-            }
-            (Event::Error(failure), _) if failure.exit.is_some() => {
-                self.failure = Some(failure.clone())
-            }
-            (event, _) => {
-                self.blobs.extend(attachments(event).iter().map(|file| file.blob.clone()))
-            }
-        }
-        let kind = RawLine { bytes: line.raw.as_bytes(), number: 0 }.kind();
-        let is_warning = matches!(&line.event, Event::Log(log) if log.level >= Level::Warn);
-        if is_warning || kind.is_ok_and(Kind::is_stored) {
-            self.lines.extend_from_slice(secrets.redact_json(line.raw).as_bytes());
-            self.lines.push(b'\n');
-        }
+impl Tab {
+    fn new() -> Self {
+        Self { run: format!("worker-{:x}", fastrand::u128(..)), spent: 0.0 }
     }
 }

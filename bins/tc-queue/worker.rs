@@ -30,6 +30,7 @@ use tokio::runtime::Handle;
 use crate::{
     connect::{CREDENTIAL_VARS, Server},
     offer::Offer,
+    pause::Pauses,
     slot,
     store::Store,
 };
@@ -60,6 +61,7 @@ pub struct Worker {
     pub runtime: Handle,
     pub store: Store,
     pub consumer: PullConsumer,
+    pub pauses: Pauses,
     pub offer: Offer,
     pub settings: Settings,
     pub secrets: Secrets,
@@ -78,6 +80,7 @@ pub fn run(server: &Server, cli: Cli) -> Result<u8> {
     Rule::parse_all(&cli.offer.allow).and(Rule::parse_all(&cli.offer.deny))?;
     let runtime = crate::runtime()?;
     let store = runtime.block_on(Store::open(server))?;
+    let pauses = runtime.block_on(Pauses::follow(&store))?;
     let consumer = runtime.block_on(store.consumer(Duration::from_secs(cli.claim.into())))?;
     let mut signals =
         Signals::new(program::ending_signals()).or_fail(Class::Stage, "cannot catch signals")?;
@@ -90,6 +93,7 @@ pub fn run(server: &Server, cli: Cli) -> Result<u8> {
         runtime,
         store,
         consumer,
+        pauses,
         offer: cli.offer,
         settings,
         secrets,

@@ -36,6 +36,7 @@ impl Transcript {
             Some((job, offset)) if !is_file => (jobs::journal(job)?, Some(offset)),
             _ => match paths::transcript(name) {
                 Ok(path) if path.exists() || !is_file => (path, None),
+                Err(_) if Path::new(name).is_dir() => (name.into(), None),
                 Err(failure) if !is_file => return Err(failure),
                 _ => (name.into(), None),
             },
@@ -46,8 +47,17 @@ impl Transcript {
     pub fn at(name: &str, path: PathBuf) -> Result<Self> {
         let meta = match path.metadata() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                let message =
-                    format!("there is no transcript {name}; `tinyclaw sessions` lists them");
+                let remedy = match jobs::journal(name).is_ok_and(|journal| journal.exists()) {
+                    true => "that is a job, so give the `session` of one of its rows",
+                    false => "`tinyclaw sessions` lists them",
+                };
+                return Err(Failure::new(
+                    Class::Input,
+                    format!("there is no transcript {name}; {remedy}"),
+                ));
+            }
+            Ok(meta) if meta.is_dir() => {
+                let message = format!("{name} is a folder, and only --check takes one");
                 return Err(Failure::new(Class::Input, message));
             }
             meta => meta.or_fail(Class::Input, name)?,

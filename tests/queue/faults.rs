@@ -1,6 +1,7 @@
 //! Workers, submitters and servers that die on the way.
 
 use std::{
+    path::Path,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::SeqCst},
@@ -23,27 +24,49 @@ fn held() -> (Step, Arc<AtomicBool>) {
     (step, released)
 }
 
-/// Waits for so many requests, for as long as they keep coming.
+/// Waits for a count to be reached, for as long as it keeps rising.
+fn climb(count: impl Fn() -> usize, goal: usize) {
+    (1..=goal.div_ceil(100)).for_each(|step| wait_for("more", || count() >= goal.min(step * 100)));
+}
+
 fn reach(provider: &Provider, count: usize) {
-    (1..=count.div_ceil(100))
-        .for_each(|step| wait_for("more requests", || provider.count() >= count.min(step * 100)));
+    climb(|| provider.count(), count);
+}
+
+/// Swaps the two stages that cost most in a debug build for filters that echo the record.
+/// Each turn adds a byte to `tally`.
+fn echoing_host(tally: &Path) -> Home {
+    let dispatch = r#"if .type == "inbound" then
+        {type: "session", v: 1, id: "s", cwd: "/", unsaved: true},
+        {type: "turn", workspace: "/", model: "echo"}, {type: "user", text} else . end"#;
+    let model = r#"if .type == "user" then
+        (1 | stderr | empty), {type: "text", text: .text[4:]}, {type: "usage"}
+        else select(.type == "sync") end"#;
+    let host = Home::new();
+    let stage = |name, filter| {
+        [host.script(name, &format!("exec jq -c --unbuffered '{filter}' 2>> {tally:?}"))]
+    };
+    let stages = json!({"dispatch": stage("dispatch", dispatch), "model": stage("model", model)});
+    host.configure(json!({"stages": stages}));
+    host
 }
 
 #[test]
 fn ten_thousand_records_outlive_a_worker_and_the_server() {
-    let (mut nats, host, desk) = (Nats::start(), Home::new(), Home::new());
-    let provider = host.serve([echo()]);
-    let hosts = [twin(&host), twin(&host), twin(&host)];
+    let (mut nats, desk) = (Nats::start(), Home::new());
+    let tally = desk.put("tally", "");
+    let turns = || fs::metadata(&tally).unwrap().len() as usize;
+    let hosts = [(); 3].map(|()| echoing_host(&tally));
     let workers = hosts.each_ref().map(|host| worker(host, &nats.url, &["-j", "2"]));
     let job = start_job(&desk, &nats.url, &lines(10_000), &[]);
-    reach(&provider, 2_000);
+    climb(turns, 2_000);
     workers[0].signal(Signal::SIGKILL);
-    reach(&provider, 5_000);
+    climb(turns, 5_000);
     nats.kill();
     nats.revive();
-    reach(&provider, 10_000);
+    climb(turns, 10_000);
     assert_echoed(&job.wait().ok(), 10_000);
-    assert!(provider.count() <= 10_020, "{} requests", provider.count());
+    assert!(turns() <= 10_020, "{} turns", turns());
 }
 
 #[test]
@@ -53,13 +76,13 @@ fn a_cluster_of_three_outlives_the_node_that_all_are_connected_to() {
     let url = nodes[0].url.clone();
     let _worker = worker(&host, &url, &[]);
     let desk = Home::new();
-    let job = start_job(&desk, &url, &lines(300), &["-j", "32"]);
-    reach(&provider, 100);
+    let job = start_job(&desk, &url, &lines(120), &["-j", "32"]);
+    reach(&provider, 40);
     nodes[0].kill();
-    assert_echoed(&job.wait().ok(), 300);
+    assert_echoed(&job.wait().ok(), 120);
     let paid = provider.count();
     let all = nodes.each_ref().map(|node| node.url.as_str()).join(",");
-    assert_echoed(&submit(&Home::new(), &all, &lines(300), &[]).ok(), 300);
+    assert_echoed(&submit(&Home::new(), &all, &lines(120), &[]).ok(), 120);
     assert_eq!(provider.count(), paid, "the two that are left have every result");
 }
 

@@ -1,7 +1,5 @@
 //! A job on the queue is the same as one that runs here.
 
-use std::time::Duration;
-
 use super::*;
 
 #[test]
@@ -22,7 +20,7 @@ fn rows_are_those_of_a_local_batch_and_the_submitter_needs_no_model() {
         Vec::from_iter(printed.stdout.lines().map(|row| row.rsplit_once(',').unwrap().0.to_owned()))
     };
     let remote = run(&desk, &["--queue", &nats.url]);
-    assert_eq!(provider.count(), 2, "equal records are run once");
+    assert_eq!(provider.count(), 3, "equal records are each run");
     assert_has(&remote[3], "item-3,\"b,c\",item-3,,mock/small,");
     assert_eq!(remote, run(&twin(&host), &[]));
 }
@@ -65,63 +63,6 @@ fn records_and_transcripts_larger_than_a_message_cross_and_replay_locally() {
     let replayed =
         desk.claw(&["replay", "--request", "1", rows[0]["session"].as_str().unwrap()]).ok();
     assert!(replayed.stdout.trim_end() == provider.last().raw);
-}
-
-/// Each response costs $0.01.
-fn costly(reply: Reply) -> Step {
-    Reply { usage: Some((900, 100)), ..reply }.into()
-}
-
-#[test]
-fn max_cost_holds_across_workers_and_submitters() {
-    let (nats, host) = (Nats::start(), Home::new());
-    let provider = host.serve([decide(|request| {
-        costly(Reply { delay: Duration::from_millis(50), ..Reply::text(&record_of(request)) })
-    })]);
-    let hosts = [twin(&host), twin(&host), twin(&host)];
-    let _workers = hosts.each_ref().map(|host| worker(host, &nats.url, &["-j", "6"]));
-    let run = |limit| submit(&Home::new(), &nats.url, &lines(40), &["--max-cost", limit]);
-    assert_has(&run("0.095").exits(3).stderr, "--max-cost");
-    let spent = provider.count();
-    assert!((8..=9).contains(&spent), "{spent} requests, though 18 could start at once");
-    run("0.095").exits(3);
-    assert_eq!(provider.count(), spent);
-    assert_echoed(&run("1").ok(), 40);
-    assert_eq!(provider.count(), 40);
-}
-
-#[test]
-fn long_turns_share_max_cost_too() {
-    let (nats, host) = (Nats::start(), Home::new());
-    let provider = host.serve([decide(|request| {
-        let command = format!("sleep 0.2; echo {}", request.results().len());
-        costly(Reply::call("bash", json!({"command": command})))
-    })]);
-    let _worker = worker(&host, &nats.url, &["-j", "4"]);
-    let printed =
-        submit(&Home::new(), &nats.url, &lines(4), &["--tools", "bash", "--max-cost", "0.095"])
-            .exits(3);
-    printed
-        .events()
-        .iter()
-        .for_each(|row| assert_has(row["error"].as_str().unwrap(), "--max-cost"));
-    assert!(provider.count() <= 20, "{} requests; each turn alone could make 10", provider.count());
-}
-
-#[test]
-fn what_a_killed_worker_held_of_max_cost_stays_spent_and_holds_nobody_up() {
-    let (nats, host, desk) = (Nats::start(), Home::new(), Home::new());
-    let provider = host.serve([
-        Reply { delay: Duration::from_secs(60), ..Reply::text("late") }.into(),
-        costly(Reply::text("ok")),
-    ]);
-    let first = worker(&host, &nats.url, &["-j", "1"]);
-    let job = start_job(&desk, &nats.url, &lines(9), &["--max-cost", "0.05"]);
-    wait_for("the first request", || provider.count() == 1);
-    drop(first);
-    let _second = worker(&host, &nats.url, &[]);
-    job.wait().exits(3);
-    assert!((4..=5).contains(&provider.count()), "{} requests", provider.count());
 }
 
 #[test]

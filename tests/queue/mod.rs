@@ -4,6 +4,7 @@ mod bench;
 mod faults;
 mod jobs;
 mod leave;
+mod limits;
 mod nats;
 mod secure;
 

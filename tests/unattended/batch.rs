@@ -154,6 +154,7 @@ fn bad_usage_sends_nothing() {
     let provider = home.serve([say("ok")]);
     for (args, cause) in [
         (&["-s", "x", "{{name}}"][..], "--session"),
+        (&[" "], "is empty"),
         (&["{{name"], "starts no field"),
         (&["--lines", "{{name}}"], "no field"),
         (&["--tools", "no_such_tool", "{{name}}"], "no_such_tool"),

@@ -86,6 +86,17 @@ fn a_step_that_today_would_not_be_taken_differs() {
 }
 
 #[test]
+fn a_turn_that_was_killed_or_forked_midway_is_no_difference() {
+    let home = Home::new();
+    let _provider = record(&home, Api::Chat);
+    for kind in ["user", "usage", "verdict", "tool_result"] {
+        home.claw(&["sessions", "fork", "s", kind, "--at", &seq_of(&home, "s", kind)]).ok();
+        home.claw(&["resume", "-s", kind]).ok();
+        check(&home, &[kind]).ok();
+    }
+}
+
+#[test]
 fn a_folder_is_checked_whole_and_an_empty_one_does_not_pass() {
     let home = Home::new();
     let _provider = record(&home, Api::Chat);

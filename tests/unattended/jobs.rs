@@ -63,6 +63,19 @@ fn a_journal_cut_anywhere_gives_the_same_rows() {
 }
 
 #[test]
+fn equal_records_each_keep_an_answer_of_their_own() {
+    let home = Home::new();
+    let provider = home.serve(["one", "two", "three"].map(say));
+    let outputs = |count| {
+        let args = ["-j", "1", "--job", "j", "--lines", "{{line}}"];
+        field(&batch(&home, "a joke\n".repeat(count), &args).ok().events(), "output")
+    };
+    assert_eq!(outputs(2), ["one", "two"]);
+    assert_eq!(outputs(3), ["one", "two", "three"]);
+    assert_eq!(provider.count(), 3);
+}
+
+#[test]
 fn a_record_is_done_again_only_if_it_failed_or_something_changed() {
     let home = Home::new();
     let provider = home.serve([fail(400, "invalid_request_error", "no"), echo_item()]);
@@ -121,6 +134,7 @@ fn each_record_replays_from_one_file_and_is_no_session() {
         provider.requests()[1].raw
     );
     home.claw(&["replay", "--check", name, home.state.join("jobs").to_str().unwrap()]).ok();
+    assert_has(&home.claw(&["replay", "j"]).exits(2).stderr, "is a job");
     home.claw(&["replay", "j#3"]).exits(2);
     assert_eq!(home.claw(&["sessions"]).ok().stdout, "");
     assert!(home.claw(&["sessions", "jobs"]).ok().stdout.starts_with("j "));

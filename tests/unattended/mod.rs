@@ -4,6 +4,7 @@ mod batch;
 mod bench;
 mod check;
 mod jobs;
+mod mutated;
 mod recipes;
 mod records;
 mod replay;

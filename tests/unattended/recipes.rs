@@ -44,12 +44,15 @@ fn triage_log_speaks_only_of_what_is_new_and_matters() {
 }
 
 #[test]
-fn classify_csv_adds_a_label_and_pays_once() {
-    let home = Home::new();
+fn classify_csv_adds_a_label_and_pays_once_within_its_cap() {
+    let mut home = Home::new();
     let label = |request: &Request| if request.raw.contains("crashes") { "bug" } else { "praise" };
     let provider =
         home.serve([decide(move |request| say(&json!({"label": label(request)}).to_string()))]);
     home.put("t.csv", "id,the text\n1,it crashes\n2,lovely\n");
+    home.set_env("MAX_COST", "0.0001");
+    recipe(&home, "classify-csv", &["t.csv", "the text", "bug", "praise"]).exits(3);
+    home.set_env("MAX_COST", 1);
     for _ in 0..2 {
         let table =
             recipe(&home, "classify-csv", &["t.csv", "the text", "bug", "praise"]).ok().stdout;

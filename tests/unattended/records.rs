@@ -79,10 +79,7 @@ fn input_that_would_be_misread_is_refused_with_its_cause() {
 fn plain_lines_keep_their_indentation() {
     let home = Home::new();
     let provider = home.serve([say("ok")]);
-    assert_eq!(
-        inputs(&home, b"  one\r\n\r\ncaf\xe9", &["--lines", "<{{line}}>"]),
-        ["  one", "caf\u{fffd}"]
-    );
+    assert_eq!(inputs(&home, "  one\r\n\r\ncafé", &["--lines", "<{{line}}>"]), ["  one", "café"]);
     assert_has(&provider.requests()[0].said().concat(), "<  one>");
 }
 
@@ -151,4 +148,23 @@ fn the_answers_fields_become_columns_and_never_formulas() {
     assert_eq!(rows[1][3..6], ["-1", "", "mock/big"]);
     assert_eq!(rows[7][..3], ["a", "b;c", ""]);
     assert_has(&rows[7][4], "3 cells");
+}
+
+#[test]
+fn a_stray_quote_or_byte_fails_its_row_and_a_repeated_header_is_no_row() {
+    let home = Home::new();
+    let provider = home.serve([say("ok")]);
+    let table = "a,b\n1,\"x\n2,\"y\"\n3,\"z\" \n\u{feff}a,b\n4,5\" nail\n";
+    let rows = batch(&home, table, &["--csv", "{{b}}"]).exits(1).events();
+    assert_has(rows[0]["error"].as_str().unwrap(), "row 2 has text after a closing quote");
+    assert_eq!(
+        field(&rows[1..], "input"),
+        [json!({"a": "3", "b": "z "}), json!({"a": "4", "b": "5\" nail"})]
+    );
+    assert_has(&batch(&home, b"caf\xe9\n", &["--lines", "{{.}}"]).exits(1).stdout, "not UTF-8");
+    assert_has(
+        &batch(&home, b"\x1f\x8b\x08\0", &["--chunk=9k", "x"]).exits(2).stderr,
+        "compressed",
+    );
+    assert_eq!(provider.count(), 2);
 }

@@ -65,6 +65,7 @@ fn what_is_no_transcript_is_refused_and_damage_is_passed_over() {
             assert_eq!(printed.stdout, "");
         }
     }
+    assert_has(&home.claw(&["replay", "."]).exits(2).stderr, "is a folder");
     home.put("torn.jsonl", "{\"type\":\"user\",\"text\":\"kept\"}\n{\"type\":\"text\",\"te");
     let printed = home.claw(&["replay", "torn.jsonl"]).ok();
     assert_has(&printed.stdout, "kept");

@@ -44,6 +44,9 @@ fn the_list_is_newest_first_and_can_be_narrowed() {
     assert_eq!(names(&home, &["--since", "2d"]), ["new"]);
     assert_eq!(names(&home, &["--since", "2021-06-01", "--failed"]), ["cut"]);
     assert_eq!(names(&home, &["--limit", "1"]), ["new"]);
+    // A copy is written last, but is as old as its events.
+    past(&home, "copy", "2019-01-01", "sixth", Some(0));
+    assert_eq!(names(&home, &["--limit", "3"]), ["new", "busy", "cut"]);
     assert_has(&home.claw(&["sessions"]).ok().stdout, "mock/big  first [31mline\n");
     home.claw(&["sessions", "--since", "lately"]).exits(2);
 }

@@ -5,7 +5,7 @@ use std::io::BufRead;
 use tc_config::input::MAX_INPUT_BYTES;
 use tc_events::{Class, Failure, OrFail, Result};
 
-use super::Input;
+use super::{BOM, Input};
 
 pub struct Lines {
     pub input: Input,
@@ -62,5 +62,5 @@ impl Lines {
 
 /// A BOM may start any line, since files that have one get joined with `cat`.
 fn without_bom(line: Vec<u8>) -> Vec<u8> {
-    line.strip_prefix("\u{feff}".as_bytes()).map(<[u8]>::to_vec).unwrap_or(line)
+    line.strip_prefix(BOM).map(<[u8]>::to_vec).unwrap_or(line)
 }

@@ -1,5 +1,6 @@
 //! Splits the input into records, one at a time.
 
+mod cells;
 mod lines;
 mod table;
 
@@ -7,11 +8,16 @@ use std::io::{BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::value::{RawValue, to_raw_value};
-use tc_events::{Class, Failure, Result};
+use tc_events::{Class, Failure, OrFail, Result};
 
 use crate::template::TEXT_NAMES;
 use lines::Lines;
 pub use table::{Layout, Table};
+
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
+/// How gzip, zstd, xz and zip files start; a workbook is a zip file.
+const PACKED: [&[u8]; 4] = [b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"PK\x03\x04"];
 
 /// The bytes of the input, as UTF-8 if a BOM said how to make them so.
 type Input = Box<dyn BufRead + Send>;
@@ -56,10 +62,12 @@ impl Records {
     /// Starts on `source`. A CSV header is read at once.
     pub fn open(source: impl Read + Send + 'static, format: Format) -> Result<Self> {
         let mut source = BufReader::new(source);
-        let has_bom = matches!(format, Format::Csv(_))
-            && source
-                .fill_buf()
-                .is_ok_and(|start| matches!(start, [0xef, 0xbb, 0xbf, ..] | [0xfe | 0xff, ..]));
+        let start = source.fill_buf().or_fail(Class::Input, "cannot read the records")?;
+        if PACKED.iter().any(|mark| start.starts_with(mark)) {
+            let message = "the input is compressed, or a workbook: unpack it, or save it as CSV";
+            return Err(Failure::new(Class::Input, message));
+        }
+        let has_bom = start.starts_with(BOM) || matches!(start, [0xfe | 0xff, ..]);
         let decoded =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
         let lines = Lines::new(Box::new(BufReader::new(decoded)));
@@ -104,7 +112,11 @@ impl Records {
                 Ok(Some(json_record(&line, lines.number)))
             }
             Self::Lines(lines) => {
-                Ok(lines.read_filled()?.map(|line| Record::of(&String::from_utf8_lossy(&line))))
+                let Some(line) = lines.read_filled()? else { return Ok(None) };
+                let fault = str::from_utf8(&line)
+                    .err()
+                    .map(|_| format!("line {} {NOT_UTF8}", lines.number));
+                Ok(Some(Record { fault, ..Record::of(&String::from_utf8_lossy(&line)) }))
             }
             Self::Chunks { lines, size, held } => read_chunk(lines, *size, held),
             Self::Csv(table) => table.read(),

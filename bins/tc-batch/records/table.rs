@@ -1,17 +1,13 @@
 //! CSV with a header, as spreadsheets and people write it.
 
-use std::io::{Cursor, Read, Take};
+use std::io::{Cursor, Read};
 
-use csv::{ByteRecord, Reader, ReaderBuilder};
+use csv::ByteRecord;
 use serde_json::{Map, Value};
-use tc_config::input::MAX_INPUT_BYTES;
-use tc_events::{Class, Failure, OrFail, Result};
+use tc_events::{Class, Failure, Result};
 
-use super::{Lines, NOT_UTF8, Record};
+use super::{BOM, Lines, NOT_UTF8, Record, cells::Cells};
 use crate::template::is_alike;
-
-/// A last row of our own. The parser lets an open quote run to the end; then this row is missed.
-const END: &str = "\0end";
 
 /// What is needed to write the table out again as it came.
 #[derive(Clone)]
@@ -24,7 +20,7 @@ pub struct Layout {
 
 pub struct Table {
     pub layout: Layout,
-    rows: Reader<Take<Box<dyn Read + Send>>>,
+    rows: Cells,
     /// The columns' names as fields: trimmed, and none empty.
     fields: Vec<String>,
     /// How many come up to the last that the header or the template names. The rest may be
@@ -32,8 +28,6 @@ pub struct Table {
     named: usize,
     /// The header has spaces round its cells, so those in the rows are no data either.
     is_padded: bool,
-    /// That of the last row read; the header is row 1.
-    number: u64,
 }
 
 impl Table {
@@ -46,20 +40,14 @@ impl Table {
         }
         let delimiter = delimiter.unwrap_or_else(|| delimiter_of(&first));
         first.push(b'\n');
-        let end = Cursor::new(format!("\n{END}\n"));
-        let input: Box<dyn Read + Send> =
-            Box::new(Cursor::new(first).chain(lines.input).chain(end));
-        let mut builder = ReaderBuilder::new();
-        builder.delimiter(delimiter).has_headers(false).flexible(true);
         let mut table = Self {
             layout: Layout { columns: Vec::new(), delimiter, has_bom },
-            rows: builder.from_reader(input.take(0)),
+            rows: Cells::new(Cursor::new(first).chain(lines.input), delimiter),
             fields: Vec::new(),
             named: 0,
             is_padded: false,
-            number: 0,
         };
-        if let Some(header) = table.read_row()? {
+        if let Some(header) = table.rows.read()? {
             table.name_columns(&header)?;
         }
         Ok(table)
@@ -85,12 +73,18 @@ impl Table {
         let width = self.fields.len();
         while cells.len() > width && cells.pop_if(|cell| cell.trim().is_empty()).is_some() {}
         let fault = if !is_utf8(&row) {
-            Some(format!("row {} {NOT_UTF8}", self.number))
+            Some(format!("row {} {NOT_UTF8}", self.rows.number))
+        } else if self.rows.is_misquoted {
+            Some(format!(
+                "row {} has text after a closing quote, so it may hold several rows; close a \
+                 stray quote, or quote the whole cell and double the quotes in it",
+                self.rows.number
+            ))
         } else if cells.len() != width {
             Some(format!(
                 "row {} has {} cells, but the header has {width}; check its quotes and \
                  delimiters, and that no title is above the header",
-                self.number,
+                self.rows.number,
                 cells.len()
             ))
         } else {
@@ -107,33 +101,23 @@ impl Table {
         Ok(Some(Record { cells, fault, ..record }))
     }
 
-    /// The next row that has anything in it.
+    /// The next row but for the header, which comes again where files were joined with `cat`.
     fn read_row(&mut self) -> Result<Option<ByteRecord>> {
-        let mut row = ByteRecord::new();
+        let columns = &self.layout.columns;
+        let is_header = |row: &ByteRecord| {
+            let cells = row.iter().map(|cell| cell.strip_prefix(BOM).unwrap_or(cell));
+            columns.len() > 1 && cells.eq(columns.iter().map(String::as_bytes))
+        };
         loop {
-            self.number += 1;
-            self.rows.get_mut().set_limit(MAX_INPUT_BYTES);
-            let found = self
-                .rows
-                .read_byte_record(&mut row)
-                .or_fail(Class::Input, "cannot read the CSV")?;
-            if !found || row.as_slice() == END.as_bytes() {
-                return Ok(None);
-            }
-            let ran_to_end = row.as_slice().trim_ascii_end().ends_with(END.as_bytes());
-            if ran_to_end || self.rows.get_ref().limit() == 0 {
-                let message =
-                    format!("row {} of the CSV opens a quote that is never closed", self.number);
-                return Err(Failure::new(Class::Input, message));
-            }
-            if !row.as_slice().trim_ascii().is_empty() {
-                return Ok(Some(row));
+            match self.rows.read()? {
+                Some(row) if is_header(&row) => {}
+                row => return Ok(row),
             }
         }
     }
 
     fn name_columns(&mut self, header: &ByteRecord) -> Result<()> {
-        if !is_utf8(header) {
+        if !is_utf8(header) || header.as_slice().contains(&0) {
             return Err(bad_header(NOT_UTF8));
         }
         let columns = texts(header);

@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use serde::Serialize;
 use similar::TextDiff;
 use tc_events::{
-    Decision, Event, Result, Session, Stamp, Step, System, ToolCall, Tools, Turn, Verdict,
+    Decision, Event, Result, Session, Stamp, Step, System, ToolCall, Tools, Turn, Verdict, exit,
     progress::{Next, Progress},
 };
 
@@ -65,7 +65,8 @@ impl<'a> Walk<'a> {
         let difference = match &event {
             Event::Verdict(verdict) => self.compare_verdict(verdict)?,
             Event::Usage(usage) if usage.purpose.is_none() => self.compare_step(ASK_MODEL.into()),
-            Event::Done(done) => self.compare_step(ending(done.exit)),
+            // A signal was no choice of ours, and a kill or a fork leaves no other trace.
+            Event::Done(done) if done.exit < exit::SIGNAL => self.compare_step(ending(done.exit)),
             _ => None,
         };
         self.remember(&event, stamp)?;

@@ -2,7 +2,8 @@
 
 use std::{
     cmp::Reverse,
-    fs::File,
+    collections::BTreeMap,
+    fs::{File, Metadata},
     io::{self, IsTerminal},
     path::{Path, PathBuf},
 };
@@ -52,19 +53,9 @@ pub struct Summary {
 }
 
 pub fn sessions(filter: &Filter, out: &mut Output) -> Result<()> {
-    let mut found = Vec::new();
-    for (name, path) in files_in(&paths::sessions_dir()?)? {
-        match File::open(&path).and_then(|file| summarise(&file, name, &path)) {
-            Ok(summary) if filter.keeps(&summary) => found.push(summary),
-            Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                text::complain(format_args!("cannot read {}: {error}", path.display()));
-            }
-            _ => {}
-        }
-    }
-    found.sort_unstable_by(|a, b| (b.updated, &a.name).cmp(&(a.updated, &b.name)));
     let is_screen = io::stdout().is_terminal() && !filter.json;
     let limit = filter.limit.unwrap_or(if is_screen { SCREENFUL } else { usize::MAX });
+    let found = newest(filter, limit.saturating_add(1))?;
     let shown = &found[..limit.min(found.len())];
     if filter.json {
         for summary in shown {
@@ -76,20 +67,48 @@ pub fn sessions(filter: &Filter, out: &mut Output) -> Result<()> {
     if is_screen && found.is_empty() {
         out.copy("No sessions.");
     } else if is_screen && shown.len() < found.len() {
-        out.copy(format!(
-            "and {} more; see --limit, --since and --failed",
-            found.len() - shown.len()
-        ));
+        out.copy("and more; see --limit, --since and --failed");
     }
     Ok(())
 }
 
+/// The newest `count` that the filter keeps, newest first.
+fn newest(filter: &Filter, count: usize) -> Result<Vec<Summary>> {
+    let mut found = BTreeMap::new();
+    // No session was used after its file was written, so the older files need not be read.
+    let mut oldest_wanted = filter.since;
+    for (name, path, meta) in last_written(&paths::sessions_dir()?)? {
+        if oldest_wanted > Some(modified(&meta)) {
+            break;
+        }
+        match File::open(&path).and_then(|file| summarise(&file, name, &path)) {
+            Ok(summary) if filter.keeps(&summary) => {
+                found.insert((Reverse(summary.updated), summary.name.clone()), summary);
+            }
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                text::complain(format_args!("cannot read {}: {error}", path.display()));
+            }
+            _ => {}
+        }
+        if found.len() > count {
+            oldest_wanted = found.pop_last().map(|(_, summary)| summary.updated);
+        }
+    }
+    Ok(found.into_values().collect())
+}
+
+/// The files of a folder, the last written first.
+fn last_written(dir: &Path) -> Result<Vec<(String, PathBuf, Metadata)>> {
+    let stat =
+        |(name, path): (String, PathBuf)| path.metadata().ok().map(|meta| (name, path, meta));
+    let mut files: Vec<_> = files_in(dir)?.into_iter().filter_map(stat).collect();
+    files.sort_by_cached_key(|(.., meta)| Reverse(modified(meta)));
+    Ok(files)
+}
+
 pub fn jobs(out: &mut Output) -> Result<()> {
-    let stat = |(name, path): (String, PathBuf)| Some((name, path.metadata().ok()?));
-    let mut jobs: Vec<_> = files_in(&jobs::dir()?)?.into_iter().filter_map(stat).collect();
-    jobs.sort_by_key(|(_, meta)| Reverse(modified(meta)));
     let zone = TimeZone::system();
-    for (name, meta) in jobs {
+    for (name, _, meta) in last_written(&jobs::dir()?)? {
         let (name, at, size) =
             (text::printable(&name), local(modified(&meta), &zone), meta.len().div_ceil(1024));
         out.copy(format!("{name:NAME_COLUMN$}  {at}  {size} KiB"));

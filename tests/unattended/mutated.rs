@@ -1,0 +1,76 @@
+//! Damaged input of every kind gives an answer or a message, and never a panic.
+
+use super::*;
+
+/// The sample with a few of its parts cut out, repeated, or replaced by troublesome ones.
+fn mutate(sample: &str, random: &mut fastrand::Rng) -> Vec<u8> {
+    let pieces: [&[u8]; 10] = [
+        b"\"",
+        b",",
+        b"\n",
+        b"\r",
+        b"\0",
+        b"\xff",
+        b"\xef\xbb\xbf",
+        b"{{",
+        b"-",
+        b"9999999999999999",
+    ];
+    let mut bytes = sample.as_bytes().to_vec();
+    for _ in 0..random.usize(1..6) {
+        let at = random.usize(..=bytes.len());
+        let part = at..bytes.len().min(at + random.usize(..4));
+        let new = match random.bool() {
+            true => pieces[random.usize(..pieces.len())].to_vec(),
+            false => bytes[part.clone()].repeat(random.usize(..3)),
+        };
+        bytes.splice(part, new);
+    }
+    bytes
+}
+
+#[track_caller]
+fn survives(home: &Home, input: &[u8], args: &[&str]) {
+    let code = home.pipe(input, &[&["tinyclaw"], args].concat()).code;
+    assert!(code <= 2, "{args:?} exits {code} on {}", input.escape_ascii());
+}
+
+#[test]
+fn records() {
+    let (home, mut random) = (Home::new(), fastrand::Rng::with_seed(7));
+    let _provider = home.serve([say("ok")]);
+    for _ in 0..12 {
+        let table = mutate("a,\"b\"\r\n1,\"x,\"\"y\"\"\n\"\r\n\n2,é\n", &mut random);
+        survives(&home, &table, &["batch", "-j1", "--csv", "--output=csv", "{{.}}"]);
+        let lines = mutate("{\"a\":[1,\"é\"]}\n{\"A\":{\"1\":2}}\n", &mut random);
+        survives(&home, &lines, &["batch", "--dry-run", "{{a.1}}"]);
+    }
+}
+
+#[test]
+fn transcripts() {
+    let (home, mut random) = (Home::new(), fastrand::Rng::with_seed(7));
+    let _provider = record(&home, Api::Chat);
+    let events = home.session("s");
+    let extremes =
+        [json!(u64::MAX), json!(0), json!(-1e308), json!(""), json!("9999-01-01T00:00:00Z")];
+    for _ in 0..8 {
+        let mut events = events.clone();
+        for event in &mut events[1..] {
+            for (name, value) in event.as_object_mut().unwrap() {
+                let extreme = &extremes[random.usize(..extremes.len())];
+                if name != "type" && value.is_number() == extreme.is_number() && random.u8(..4) == 0
+                {
+                    *value = extreme.clone();
+                }
+            }
+        }
+        let last = events.len() - 1;
+        events.swap(random.usize(1..last), random.usize(1..last));
+        let damaged = mutate(&ndjson(&events), &mut random);
+        for mode in ["--html", "--check", "--request=2", "--until=99"] {
+            survives(&home, &damaged, &["replay", mode, "-"]);
+        }
+        survives(&home, &damaged, &["sessions", "export", "-"]);
+    }
+}
