@@ -26,9 +26,37 @@ fn what_starts_unasked_loads_no_code_of_the_workspace() {
 }
 
 #[test]
+fn providers_and_the_commands_of_keys_load_no_code_of_the_workspace() {
+    let home = checkout();
+    let python =
+        ["python3", "-c", "import json, os; open(os.environ['HOME'] + '/ran', 'a').write('x')"];
+    home.configure(json!({
+        "web": {"search": {"provider": "command", "command": python}},
+        "speech": {"tts": {"command": python}},
+        "models": {"providers": {"p": {"command": python}, "k": {"command": ["false"], "apiKeys": [{"command": python}]}}},
+    }));
+    home.sh("tc-web search plums; tc-speech say hi; tinyclaw -m p/m hi; tinyclaw -m k/m hi; true")
+        .ok();
+    assert_eq!(home.read("../ran"), "xxxx");
+    assert!(!home.has("json.py.ran"));
+}
+
+#[test]
+fn a_hook_finds_the_same_state_when_its_folder_was_given_as_a_relative_path() {
+    let mut home = Home::new();
+    home.set_env("TINYCLAW_HOME", "../.tc");
+    let run = ["sh", "-c", r#"tc-session list > "$TINYCLAW_WORKSPACE/listed""#];
+    home.configure(json!({"hooks": [{"event": "post_run", "run": run}]}));
+    let _provider = home.serve([say("ok")]);
+    home.claw(&["-s", "mine", "hi"]).ok();
+    assert_eq!(home.read("listed"), "mine\n");
+}
+
+#[test]
 fn a_hook_or_a_server_starts_in_the_workspace_if_told_to_or_if_it_is_the_workspaces() {
     let (hook, server) = (json!({"event": "pre_run", "run": PYTHON}), json!({"command": PYTHON}));
-    let kinds: [(Value, fn(Value) -> Value); 2] = [
+    type Wrap = fn(Value) -> Value;
+    let kinds: [(Value, Wrap); 2] = [
         (hook, |it| json!({"hooks": [it]})),
         (server, |it| json!({"mcp": {"servers": {"s": it}}})),
     ];

@@ -1,6 +1,7 @@
 //! Starts an extension: in the right folder, without our keys, and saying plainly why it failed.
 
 use std::{
+    env,
     fs::File,
     io::{self, ErrorKind, Read},
     path::{Path, PathBuf},
@@ -54,6 +55,10 @@ impl<'a> Launcher<'a> {
         command.args(args).current_dir(&self.folder);
         self.secrets.withhold(&mut command);
         command.env("TINYCLAW_WORKSPACE", self.workspace);
+        // A relative one would mean another folder where the extension starts.
+        if let (Some(_), Ok(home)) = (env::var_os("TINYCLAW_HOME"), paths::state_dir()) {
+            command.env("TINYCLAW_HOME", home);
+        }
         command
     }
 
