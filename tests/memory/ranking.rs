@@ -47,6 +47,21 @@ fn an_answer_is_found_by_the_question_before_it_in_its_own_thread() {
 }
 
 #[test]
+fn a_reply_counts_for_what_was_asked_and_less_if_it_only_echoes() {
+    let best_reply = |exchanges: [[&str; 2]; 2]| {
+        let home = Home::new();
+        for [first, reply] in exchanges {
+            add(&home, &[first, reply].map(|text| json!({"thread": reply, "text": text})));
+        }
+        found(&home, "registrar").into_iter().find(|hit| !hit.contains("registrar")).unwrap()
+    };
+    let asked = [["We met. Which registrar?", "one"], ["We met a registrar. Why?", "two"]];
+    assert_eq!(best_reply(asked), "one");
+    let said = "the registrar sent invoices";
+    assert_eq!(best_reply([[said, "paid them"], [said, "invoices again"]]), "paid them");
+}
+
+#[test]
 fn the_rest_of_a_thread_tells_twins_apart() {
     let home = Home::new();
     for subject in ["billing", "search"] {
@@ -118,6 +133,9 @@ fn an_old_rare_match_beats_a_crowd_even_in_a_huge_query() {
         &(0..500).map(|n| json!({"text": format!("deploy w{n} w{}", n + 1)})).collect::<Vec<_>>(),
     );
     assert_eq!(best(&home, "deploy quorum"), "the deploy needs quorum");
+    add_texts(&home, &["alpha beta"]);
+    add(&home, &(0..600).map(|n| json!({"text": (["alpha", "beta"][n % 2])})).collect::<Vec<_>>());
+    assert_eq!(best(&home, "beta alpha"), "alpha beta");
     let huge: Vec<String> = (0..5000).map(|n| format!("w{n}")).collect();
     assert_eq!(found(&home, &huge.join(" ")).len(), 10);
 }

@@ -2,7 +2,7 @@
 //!
 //! What answers a question often lacks its words: they are in the line before, or in the thread.
 
-use super::query::{MOST_TERMS, Term};
+use super::{best::Best, query::Term};
 use crate::store::{Place, thread_of};
 
 /// The score for a term's weight, by where it is. A term counts in each ring that holds it.
@@ -39,29 +39,48 @@ impl Matches {
     /// Merges the places of all terms.
     pub fn new(terms: &[Term]) -> Self {
         let mut all = Vec::with_capacity(terms.iter().map(|term| term.places.len()).sum());
-        for (bit, term) in terms.iter().enumerate() {
-            let one = |&place| Match { place, terms: 1 << bit, thread_score: 0.0 };
-            all.extend(term.places.iter().map(one));
-        }
-        // The stable sort merges runs that are already in order.
-        all.sort_by_key(|it| it.place);
-        all.dedup_by(|later, kept| {
-            if later.place == kept.place {
-                kept.terms |= later.terms;
+        let mut rests: Vec<&[Place]> = terms.iter().map(|term| term.places.as_slice()).collect();
+        while let Some(place) = rests.iter().filter_map(|rest| rest.first().copied()).min() {
+            let mut terms = 0;
+            for (bit, rest) in rests.iter_mut().enumerate() {
+                let is_here = rest.first() == Some(&place);
+                terms |= Terms::from(is_here) << bit;
+                *rest = &rest[usize::from(is_here)..];
             }
-            later.place == kept.place
-        });
+            all.push(Match { place, terms, thread_score: 0.0 });
+        }
         let weights: Vec<f32> = terms.iter().map(|term| term.weight).collect();
-        for thread in all.chunk_by_mut(|a, b| thread_of(a.place) == thread_of(b.place)) {
+        for thread in all.chunk_by_mut(in_one_thread) {
             let score = thread_score(thread, &weights);
             thread.iter_mut().for_each(|it| it.thread_score = score);
         }
         Self { weights, all }
     }
 
-    /// Each place that has a term, with its score.
-    pub fn scored(&self) -> impl Iterator<Item = (Place, f32)> {
-        self.all.iter().enumerate().map(|(at, it)| (it.place, self.score_from(at, it.place)))
+    /// Offers each place that has a term, with its score and its `bonus`, which is `most_bonus`
+    /// at most. Most places are passed over unscored, as they could not be among the best.
+    pub fn offer(&self, best: &mut Best, most_bonus: f32, bonus: impl Fn(Place) -> Option<f32>) {
+        let mut start = self.all.len();
+        for thread in self.all.chunk_by(in_one_thread).rev() {
+            start -= thread.len();
+            let around = self.weight(terms_of(thread));
+            // The last bit is for rounding, which differs with the order of a sum.
+            let most_shared = (ONE_BEFORE + TWO_BEFORE + WITHIN_TWO + NEARBY) * around
+                + IN_THREAD * thread[0].thread_score
+                + most_bonus
+                + 1e-4;
+            let most = |own| most_shared + (IN_ITSELF - ONE_BEFORE - TWO_BEFORE) * own;
+            if !best.may_take(most(around)) {
+                continue;
+            }
+            for (at, it) in thread.iter().enumerate() {
+                if best.may_take(most(self.weight(it.terms)))
+                    && let Some(bonus) = bonus(it.place)
+                {
+                    best.offer(it.place, self.score_from(start + at, it.place) + bonus);
+                }
+            }
+        }
     }
 
     /// The score of any place.
@@ -113,11 +132,21 @@ impl Matches {
     }
 }
 
+fn in_one_thread(a: &Match, b: &Match) -> bool {
+    thread_of(a.place) == thread_of(b.place)
+}
+
 /// Each further memory with a term adds less, as each further use of a word does in BM25.
 fn thread_score(thread: &[Match], weights: &[f32]) -> f32 {
-    let mut counts = [0.0; MOST_TERMS];
-    thread.iter().flat_map(|it| members(it.terms)).for_each(|term| counts[term] += 1.0);
-    weights.iter().zip(counts).map(|(weight, count)| weight * count / (count + 1.0)).sum()
+    let score = |term: usize| {
+        let count = thread.iter().map(|it| it.terms >> term & 1).sum::<u32>() as f32;
+        weights[term] * count / (count + 1.0)
+    };
+    members(terms_of(thread)).map(score).sum()
+}
+
+fn terms_of(thread: &[Match]) -> Terms {
+    thread.iter().fold(0, |terms, it| terms | it.terms)
 }
 
 /// The position in the query of each term of a set.

@@ -2,6 +2,7 @@
 //!
 //! The scores in this folder add up, and were fitted together: `man/tc-memory.1.md` says how.
 
+mod best;
 mod dates;
 mod matches;
 mod query;
@@ -11,14 +12,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::civil::Date;
 
-use self::{matches::Matches, query::Query, reading::Reading};
+use self::{best::Best, matches::Matches, query::Query, reading::Reading};
 use crate::{
     record::Record,
-    store::{Key, Place, Scope, Sql},
+    store::{Key, Place, Scope, Sql, begins_thread},
     words,
 };
 
-/// How many more places than hits are picked by words, and as many again by meaning.
+/// How many more places than hits are picked: by words, by circumstances and by meaning, each.
 const SPARE_CANDIDATES: usize = 90;
 
 /// A good score by words. Where the best is lower, meaning decides more.
@@ -61,7 +62,7 @@ impl Search<'_> {
             let score = Some((score * 1000.0).round() / 1000.0);
             Some(Record { score, ..records.remove(&place)? })
         };
-        Ok(best(scored, self.limit).into_iter().filter_map(hit).collect())
+        Ok(Best::of(self.limit, scored.into_iter()).into_iter().filter_map(hit).collect())
     }
 
     fn candidates(&self, scope: &Scope, query: &Query, matches: &Matches) -> Sql<BTreeSet<Place>> {
@@ -71,25 +72,30 @@ impl Search<'_> {
         };
         let is_wanted =
             |place: Place| tagged.as_ref().is_none_or(|it| it.binary_search(&place).is_ok());
-        let pick = |mut scored: Vec<(Place, f32)>| {
-            scored.retain(|(place, _)| is_wanted(*place));
-            let count = self.limit.saturating_add(SPARE_CANDIDATES);
-            best(scored, count).into_iter().map(|(place, _)| place)
-        };
-        let in_full = |(place, score)| (place, score + query.circumstances(place));
+        let count = self.limit.saturating_add(SPARE_CANDIDATES);
+        let mut by_words = Best::new(count);
+        let bonus = |place| is_wanted(place).then(|| query.circumstances(place));
+        matches.offer(&mut by_words, query.best_circumstances(), bonus);
+        let mut candidates = BTreeSet::from_iter(by_words.into_sorted().iter().map(|it| it.0));
 
-        let by_words: Vec<Place> = pick(matches.scored().map(in_full).collect()).collect();
-        let neighbours = by_words.iter().flat_map(|place| place - 2..=place + 2);
-        let mut candidates: BTreeSet<Place> = neighbours.filter(|it| is_wanted(*it)).collect();
-
-        candidates
-            .extend(pick(query.dated.iter().map(|(place, _)| in_full((*place, 0.0))).collect()));
-        if by_words.len() < self.limit {
-            let by_authors = query.authors.iter().flatten();
-            candidates.extend(pick(by_authors.map(|place| in_full((*place, 0.0))).collect()));
+        // These may have none of the words.
+        let mut others = Vec::new();
+        for place in &candidates {
+            others.extend(scope.places_within(place - 2, place + 2)?);
         }
-        let related = self.cosines.iter().filter(|(_, cosine)| *cosine > UNRELATED);
-        candidates.extend(pick(related.copied().collect()));
+        others.extend(query.dated.iter().map(|(place, _)| place));
+        if candidates.len() < self.limit {
+            others.extend(query.authors.iter().flatten());
+        }
+        others.sort_unstable();
+        others.dedup();
+        others.retain(|place| !candidates.contains(place));
+        let scored = |place| Some((place, bonus(place)? + matches.score(place)));
+        let others = Best::of(count, others.into_iter().filter_map(scored));
+
+        let related = |(place, cosine): &(Place, f32)| *cosine > UNRELATED && is_wanted(*place);
+        let by_meaning = Best::of(count, self.cosines.iter().copied().filter(related));
+        candidates.extend(others.iter().chain(&by_meaning).map(|(place, _)| place));
         Ok(candidates)
     }
 
@@ -111,23 +117,15 @@ impl Search<'_> {
 }
 
 fn with_those_before(scope: &Scope, places: &BTreeSet<Place>) -> Sql<BTreeMap<Place, Record>> {
-    let wanted: BTreeSet<Place> = places.iter().flat_map(|place| [place - 1, *place]).collect();
+    let wanted: BTreeSet<Place> = places
+        .iter()
+        .flat_map(|&place| [place - i64::from(!begins_thread(place)), place])
+        .collect();
     let mut records = BTreeMap::new();
     for place in wanted {
         records.extend(scope.at(place)?.map(|record| (place, record)));
     }
     Ok(records)
-}
-
-/// The `count` highest scores, in order. Of two equals, the newer is more likely still true.
-fn best(mut scored: Vec<(Place, f32)>, count: usize) -> Vec<(Place, f32)> {
-    let order = |a: &(Place, f32), b: &(Place, f32)| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0));
-    if scored.len() > count {
-        scored.select_nth_unstable_by(count, order);
-        scored.truncate(count);
-    }
-    scored.sort_unstable_by(order);
-    scored
 }
 
 /// A place's score in a list that is in the order of places, or 0.

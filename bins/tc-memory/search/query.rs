@@ -15,7 +15,7 @@ use crate::{
 const MOST_WORDS: usize = 256;
 
 /// How many of those count: the rarest, one for each bit of a [`super::matches::Terms`].
-pub const MOST_TERMS: usize = 32;
+const MOST_TERMS: usize = 32;
 
 /// The weight left to a word that names the author or the date, and to half a Chinese word.
 const MINOR: f32 = 0.25;
@@ -90,6 +90,12 @@ impl Query {
             None => 0.0,
         };
         by_author + super::score_at(&self.dated, place)
+    }
+
+    /// The most that [`Self::circumstances`] gives.
+    pub fn best_circumstances(&self) -> f32 {
+        let by_date = self.dated.iter().map(|(_, score)| *score).fold(0.0, f32::max);
+        by_date + if self.authors.is_empty() { 0.0 } else { BY_AUTHOR }
     }
 
     fn add_term(&mut self, scope: &Scope, word: &str, share: f32) -> Sql<()> {

@@ -1,17 +1,27 @@
 //! Scores a candidate by what only its text shows.
 
+use std::collections::HashSet;
+
 use super::{
     matches::{Matches, members},
     query::Term,
 };
 use crate::{
-    english::{MONTHS, NUMBER_WORDS, TIME_WORDS},
+    english::{FUNCTION_WORDS, MONTHS, NUMBER_WORDS, TIME_WORDS},
     store::{Place, begins_thread},
     words,
 };
 
-/// Scores for a term's weight: asked about just before, used twice, and lost in a long text.
-const ASKED_ABOUT: f32 = 1.2;
+/// Scores for a term's weight: in a question just before, and in the rest of that memory.
+const ASKED_ABOUT: f32 = 1.5;
+const ASKED_BESIDE: f32 = 0.4;
+
+/// The score for each of the first few words that it takes over from the memory before: what
+/// echoes is comment, and not news.
+const ECHOES: f32 = -0.12;
+const MOST_ECHOES: usize = 4;
+
+/// Scores for a term's weight: used twice, and lost in a long text.
 const REPEATED: f32 = 0.4;
 const DILUTED: f32 = -0.4;
 const USUAL_WORDS: f32 = 40.0;
@@ -29,6 +39,8 @@ const OPENS_THREAD: f32 = 0.7;
 const REPLIES: f32 = 0.4;
 const NAMES_SOMETHING: f32 = 0.4;
 const ABOUT_THE_LISTENER: f32 = -0.6;
+
+const QUESTION_MARKS: [char; 2] = ['?', '？'];
 
 /// What a candidate's text is searched for.
 pub struct Reading<'a> {
@@ -62,10 +74,10 @@ impl<'a> Reading<'a> {
         let folded = words::fold(text);
         let words = words::split(&folded);
         let own = self.matches.at(place);
-        let replies = before.is_some_and(|before| before.contains(['?', '？']));
+        let replies = before.is_some_and(|before| before.contains(QUESTION_MARKS));
         let names_something = names_something(text);
         let signs = [
-            (ASKED_ABOUT * self.matches.weight(self.matches.at(place - 1) & !own), replies),
+            (ASKED_BESIDE * self.matches.weight(self.matches.at(place - 1) & !own), replies),
             (VERBATIM, self.literals.iter().any(|literal| folded.contains(literal))),
             (TELLS_WHEN, self.wants_time && words.iter().any(|word| is_time(word))),
             (TELLS_WHICH, self.wants_name && names_something),
@@ -77,7 +89,21 @@ impl<'a> Reading<'a> {
         ];
         let by_signs: f32 = signs.iter().filter(|(_, shows)| *shows).map(|(score, _)| score).sum();
         let by_terms: f32 = members(own).map(|term| prominence(&self.terms[term], &words)).sum();
-        by_signs + by_terms
+        by_signs + by_terms + before.map_or(0.0, |before| self.as_reply(place, &words, before))
+    }
+
+    fn as_reply(&self, place: Place, words: &[&str], before: &str) -> f32 {
+        let before = words::fold(before);
+        let sentences = before.split_inclusive(['.', '!', '。', '！', '?', '？']);
+        let questions = sentences.filter(|sentence| sentence.ends_with(QUESTION_MARKS));
+        let asked: Vec<String> = questions.flat_map(words::split).map(words::stem).collect();
+        let terms = members(self.matches.at(place - 1)).map(|term| &self.terms[term]);
+        let asked_about: f32 =
+            terms.filter(|it| asked.contains(&it.stem)).map(|it| it.weight).sum();
+
+        let mut earlier: HashSet<&str> = words::split(&before).into_iter().collect();
+        let echoes = words.iter().filter(|it| earlier.remove(*it) && !FUNCTION_WORDS.contains(*it));
+        ASKED_ABOUT * asked_about + ECHOES * echoes.take(MOST_ECHOES).count() as f32
     }
 }
 

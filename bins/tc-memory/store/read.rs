@@ -25,6 +25,12 @@ impl Scope<'_> {
         self.one("place = ? AND scope = ?", [place, self.id])
     }
 
+    /// The places from `first` to `last` that hold a memory.
+    pub fn places_within(&self, first: Place, last: Place) -> Sql<Vec<Place>> {
+        let sql = "SELECT place FROM memories WHERE place BETWEEN ? AND ?";
+        self.db.prepare_cached(sql)?.query_map([first, last], |row| row.get(0))?.collect()
+    }
+
     /// A memory that has just this text.
     pub fn with_text(&self, text: &str) -> Sql<Option<Record>> {
         let folded = words::fold(text);
