@@ -119,6 +119,7 @@ impl Conversation {
             }
             let Some(answer) = self.ask() else {
                 let advice = self.session.as_ref().and_then(|name| done.advice(name));
+                terminal::print("")?;
                 return terminal::remark(&advice.or(done.waiting).unwrap_or_default());
             };
             inbound = answer;

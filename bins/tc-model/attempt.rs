@@ -32,6 +32,9 @@ use crate::{
 /// The cap on output where one must be given and the model's own is not known.
 const USUAL_MAX_TOKENS: u64 = 8192;
 
+/// The settings may give a model a smaller window than it has, but hardly any has one beyond this.
+const USUAL_LARGEST_WINDOW: u64 = 1 << 20;
+
 /// The longest message that is passed on from a provider.
 const MAX_MESSAGE_CHARS: usize = 400;
 
@@ -145,7 +148,10 @@ impl Asker {
         let size = body.size();
         let wanted_cap = self.output_cap(target, conversation, size.likely);
         let mut tab = Tab::new(conversation, target, self.zone()?);
-        let cap = tab.reserve(&self.settings.budget, size.most, wanted_cap, out)?;
+        // A prompt that is larger than the window is refused, and costs nothing.
+        let window = target.model.context_window.map_or(u64::MAX, u64::from);
+        let most = size.most.min(window.max(USUAL_LARGEST_WINDOW));
+        let cap = tab.reserve(&self.settings.budget, most, wanted_cap, out)?;
         self.last_cap = cap;
         let params = Params { summary, ..self.params(target, conversation, cap)? };
         let shown: &[Sort] = match (&params.summary, conversation.schema()) {

@@ -106,6 +106,8 @@ pub struct Fault {
     pub wait: Option<Duration>,
     /// The model's window, if an overflow named it.
     pub window: Option<u64>,
+    /// The prompt and the cap on output together, if an overflow named that.
+    pub requested: Option<u64>,
     /// By how many tokens the request is larger than all that a minute allows.
     pub excess: Option<u64>,
     /// The HTTP status, if one came.
@@ -180,6 +182,8 @@ impl Fault {
         if class == Class::Overflow {
             let named = WINDOW_MARKS.iter().find_map(|mark| number_after(&lower, mark));
             fault.window = error["n_ctx"].as_u64().or(named).filter(|window| *window >= 64);
+            let marks = ["you requested ", "you requested about "];
+            fault.requested = marks.iter().find_map(|mark| number_after(&lower, mark));
         }
         if class == Class::RateLimit {
             fault.wait = pause_in(&lower);
@@ -197,7 +201,15 @@ impl Fault {
 
 impl From<Failure> for Fault {
     fn from(failure: Failure) -> Self {
-        Self { failure, is_passing: false, wait: None, window: None, excess: None, status: None }
+        Self {
+            failure,
+            is_passing: false,
+            wait: None,
+            window: None,
+            requested: None,
+            excess: None,
+            status: None,
+        }
     }
 }
 

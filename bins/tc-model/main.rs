@@ -16,6 +16,7 @@ mod request;
 mod schema;
 mod stage;
 mod step;
+mod surrogates;
 mod tags;
 mod think;
 mod transport;

@@ -116,6 +116,11 @@ impl Body {
         if size.likely < self.weight.likely / 2 { self.weight } else { size }
     }
 
+    /// Takes a provider's count of it as it stands.
+    pub fn recount(&mut self, tokens: u64) {
+        self.counted = Some((tokens, self.weight));
+    }
+
     /// What the provider counted for the last request that this one extends.
     pub fn last_count(&self) -> Option<u64> {
         self.counted.map(|(tokens, _)| tokens)

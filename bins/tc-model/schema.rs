@@ -38,7 +38,7 @@ fn unfenced(answer: &str) -> &str {
     let is_json = serde_json::from_str::<serde::de::IgnoredAny>(answer).is_ok();
     let fenced = answer.split_once("```").and_then(|(_, rest)| rest.rsplit_once("```"));
     match fenced.filter(|_| !is_json) {
-        Some((inner, _)) => inner.strip_prefix("json").unwrap_or(inner).trim(),
+        Some((inner, _)) => inner.trim_start_matches("json").trim_start_matches("JSON").trim(),
         None => answer,
     }
 }

@@ -106,13 +106,17 @@ impl Step<'_> {
 
     /// Whether the next request will be smaller.
     fn mend_overflow(&mut self, fault: &mut Fault, target: &Target) -> Result<bool> {
+        let cap = self.asker.output_cap(target, self.conversation, self.body.size().likely);
+        let counted = fault.requested.map(|all| all.saturating_sub(cap.unwrap_or(0)));
+        let counted = counted.filter(|tokens| *tokens > self.body.size().likely);
+        counted.into_iter().for_each(|tokens| self.body.recount(tokens.min(u32::MAX.into())));
         let size = self.body.size().likely;
-        let cap = self.asker.output_cap(target, self.conversation, size);
         let model = self.asker.model(target);
         model.context_window = fault.window.and_then(NonZeroU64::new).or(model.context_window);
         let window = model.context_window.map(u64::from);
         // The cap on output may be all that was too large.
-        let has_slack = window.is_some_and(|window| size < window / 2);
+        let margin = if counted.is_some() { 16 } else { 2 };
+        let has_slack = window.is_some_and(|window| size < window - window / margin);
         if has_slack && self.asker.output_cap(target, self.conversation, size) < cap {
             return Ok(true);
         }

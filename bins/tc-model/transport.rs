@@ -20,6 +20,7 @@ use crate::{
     chain::Route,
     fault::Fault,
     reply::{Reply, Sort},
+    surrogates::Surrogates,
     wire::{self, Format},
 };
 
@@ -33,6 +34,7 @@ pub struct Exchange<'a> {
     key: &'a str,
     /// The sorts of block whose deltas are passed on.
     shown: &'a [Sort],
+    surrogates: Surrogates,
     pub reply: Reply,
     pub status: Option<u16>,
     /// The provider may have done the work, and so may bill it, even if no answer came.
@@ -42,7 +44,8 @@ pub struct Exchange<'a> {
 impl<'a> Exchange<'a> {
     pub fn new(route: &'a Route, shown: &'a [Sort]) -> Self {
         let (target, key) = (&*route.target, &*route.key);
-        Self { target, key, shown, reply: Reply::default(), status: None, may_be_billed: false }
+        let (surrogates, reply) = Default::default();
+        Self { target, key, shown, surrogates, reply, status: None, may_be_billed: false }
     }
 
     /// Sends `body`, and reads the response to its end.
@@ -155,7 +158,10 @@ impl<'a> Exchange<'a> {
     /// Data that is not JSON is some server's keep-alive.
     fn take(&mut self, data: &str) -> Result<(), Fault> {
         match data.as_bytes().first() {
-            Some(b'{') => self.format().decode(data, &mut self.reply),
+            Some(b'{') => self.format().decode(data, &mut self.reply).or_else(|fault| {
+                let joined = self.surrogates.join(data).ok_or(fault)?;
+                self.format().decode(&joined, &mut self.reply)
+            }),
             Some(b'[') if data != "[DONE]" => Err(Fault::in_stream(data)),
             Some(b'[') if self.format_ends_loosely() => self.format().decode(data, &mut self.reply),
             _ => Ok(()),
@@ -203,8 +209,10 @@ fn rejection(url: &Url, response: Response<Body>) -> Fault {
             format!("HTTP {status}: it redirects; set the URL that it has moved to");
     }
     fault.wait = retry::asked_for(&head.headers).or(fault.wait);
-    if head.headers.get("x-should-retry").is_some_and(|value| value == "false") {
-        fault.is_passing = false;
+    match head.headers.get("x-should-retry").map(|value| value.as_bytes()) {
+        Some(b"false") => fault.is_passing = false,
+        Some(b"true") if fault.class() == Class::Unknown => fault.is_passing = true,
+        _ => {}
     }
     fault
 }

@@ -5,6 +5,7 @@ mod diff;
 mod line;
 mod markdown;
 mod meter;
+mod preview;
 mod reply;
 mod screen;
 mod theme;

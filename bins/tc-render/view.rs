@@ -1,4 +1,4 @@
-//! What each event looks like, and when the screen is painted.
+//! What each event looks like.
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -17,16 +17,11 @@ use crate::{
     diff,
     line::{Line, LongWords},
     meter::{Meter, TICK},
+    preview::Preview,
     reply::{Reply, Voice},
     screen::{Device, Screen},
     theme::{ACCENT, BAD, BOLD, DIM, PLAIN},
 };
-
-const SHORTEST_FRAME: Duration = Duration::from_millis(16);
-
-/// A preview lays out its whole block, however long. So the time to the next one is this many
-/// times what it took, which keeps the cost of all of them linear.
-const REST_PER_WORK: u32 = 30;
 
 /// While words keep coming they show progress enough, and there is no spinner.
 const STALL: Duration = Duration::from_secs(1);
@@ -51,9 +46,7 @@ pub struct View {
     is_busy: bool,
     status: Option<String>,
     last_delta: Option<Instant>,
-    preview: Vec<Line>,
-    is_preview_stale: bool,
-    preview_due: Instant,
+    preview: Preview,
 }
 
 impl View {
@@ -69,9 +62,7 @@ impl View {
             is_busy: false,
             status: None,
             last_delta: None,
-            preview: Vec::new(),
-            is_preview_stale: false,
-            preview_due: Instant::now(),
+            preview: Preview::default(),
         }
     }
 
@@ -80,7 +71,7 @@ impl View {
     }
 
     pub fn see(&mut self, event: Event, stamp: Stamp) -> Result<()> {
-        self.is_preview_stale = true;
+        self.preview.is_stale = true;
         match event {
             Event::ThinkingDelta(_)
             | Event::Thinking(_)
@@ -141,9 +132,7 @@ impl View {
     /// How long the screen can stay as it is if no event comes.
     pub fn next_frame(&self) -> Option<Duration> {
         match self.screen.device {
-            Device::Terminal if self.is_preview_stale => {
-                Some(self.preview_due.saturating_duration_since(Instant::now()).min(TICK))
-            }
+            Device::Terminal if self.preview.is_stale => Some(self.preview.rest().min(TICK)),
             Device::Terminal if self.is_busy => Some(TICK),
             _ => None,
         }
@@ -154,21 +143,8 @@ impl View {
         if self.screen.device != Device::Terminal {
             return self.screen.paint(&[]);
         }
-        let now = Instant::now();
-        if self.is_preview_stale {
-            // Fresh lines may be those that the old preview stood for.
-            if now < self.preview_due && !self.screen.has_fresh_lines() {
-                return Ok(());
-            }
-            self.preview = self.reply.preview(&self.screen);
-            self.is_preview_stale = false;
-            self.preview_due = now + SHORTEST_FRAME.max(now.elapsed() * REST_PER_WORK);
-        }
-        let shown = self.preview.len();
-        self.preview.extend(self.spinner());
-        let painted = self.screen.paint(&self.preview);
-        self.preview.truncate(shown);
-        painted
+        let spinner = self.spinner();
+        self.preview.paint(&self.reply, spinner, &mut self.screen)
     }
 
     /// Prints what is still open, and leaves the terminal clean.
@@ -311,7 +287,7 @@ impl View {
             return Ok(());
         }
         self.screen.step_aside()?;
-        self.preview_due = Instant::now();
+        self.preview.wake();
         let text = line.encode(self.screen.look.styled && io::stderr().is_terminal()) + "\n";
         // There is nowhere to report that stderr is closed.
         let _ = io::stderr().write_all(text.as_bytes());

@@ -37,8 +37,10 @@ fn structured_output_is_used_where_there_is_one_and_dropped_where_it_is_refused(
     ]) {
         let home = home();
         with_schema(&home, true);
-        let provider =
-            home.serve_api(api, [fail(400, "", "json_schema is not supported"), say(r#"{"n":1}"#)]);
+        let provider = home.serve_api(
+            api,
+            [fail(400, "", "json_schema is not supported"), say("```JSON\n{\"n\":1}\n```")],
+        );
         home.claw(&["--bare", "--schema", "s.json", "count"]).ok();
         let sent = provider.requests();
         assert_eq!(sent[0].body.pointer(place).unwrap()["schema"]["required"], json!(["n"]));

@@ -199,6 +199,29 @@ fn a_summariser_that_thinks_its_cap_away_is_asked_again_without_one() {
 }
 
 #[test]
+fn input_that_fits_is_given_a_lower_cap_when_it_counts_more_than_was_thought() {
+    let home = home();
+    let provider = home.serve([decide(|request| {
+        match request.raw.len() as u64 / 2 + request.body["max_tokens"].as_u64().unwrap() {
+            ..=8000 => say("ok"),
+            all => fail(
+                400,
+                "",
+                &format!(
+                    "maximum context length is 8000 tokens. However, you requested {all} tokens"
+                ),
+            ),
+        }
+    })]);
+    set_provider(
+        &home,
+        json!({"models": [{"id": "big", "contextWindow": 8000, "maxTokens": 4000}]}),
+    );
+    let printed = home.pipe("1,".repeat(6000), &["tinyclaw", "--bare", "sum up"]).ok();
+    assert_eq!((printed.stdout.as_str(), provider.count()), ("ok\n", 2));
+}
+
+#[test]
 fn input_that_can_never_fit_is_refused_with_both_sizes_and_the_session_goes_on() {
     for (window, exit, requests) in [(Some(2000), 2, 1), (None, 1, 2)] {
         let home = home();

@@ -240,3 +240,12 @@ fn usage_sums_by_day_model_and_session() {
         assert_has(&table, part);
     }
 }
+
+#[test]
+fn a_large_pdf_is_reserved_as_no_more_than_a_window() {
+    let home = home();
+    let _provider = home.serve([say("ok")]);
+    home.put("a.pdf", format!("%PDF-1.4\n{}", "x".repeat(300_000)));
+    home.claw(&["--max-cost", "11", "-a", "a.pdf", "sum up"]).ok();
+    home.claw(&["--max-cost", "10", "-a", "a.pdf", "sum up"]).exits(3);
+}

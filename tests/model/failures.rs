@@ -102,6 +102,25 @@ fn a_pause_that_is_asked_for_in_words_counts_too() {
 }
 
 #[test]
+fn a_provider_may_say_whether_to_retry() {
+    let home = home();
+    for (status, word, exit, requests) in [(500, "false", 75, 1), (425, "true", 1, 4)] {
+        let response = HttpResponse::json(status, json!({})).header("x-should-retry", word);
+        let provider = home.serve([response.into()]);
+        ask(&home).exits(exit);
+        assert_eq!(provider.count(), requests);
+    }
+}
+
+#[test]
+fn a_key_that_was_copied_with_its_quotes_is_named_as_the_cause() {
+    let mut home = home();
+    let _provider = home.serve([say("unused")]);
+    home.set_env("MOCK_KEY", format!("“{KEY}”"));
+    assert_has(&ask(&home).exits(2).stderr, "the key in the settings has a line break or");
+}
+
+#[test]
 fn a_cap_on_output_that_is_more_than_a_minute_allows_is_lowered() {
     let home = home();
     let provider = Provider::start([decide(|request| {

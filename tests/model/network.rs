@@ -53,6 +53,10 @@ fn https_goes_through_the_proxy_and_loopback_does_not() {
     let _direct = home.serve([say("direct")]);
     assert_eq!(home.claw(&["hi"]).ok().stdout, "direct\n");
     assert_eq!(*tunnels.lock().unwrap(), ["CONNECT provider.invalid:443"]);
+
+    point_at(&home, "https://provider.invalid/v1");
+    home.set_env("HTTPS_PROXY", proxy.url.replace("http:", "socks5:"));
+    assert_has(&ask(&home).exits(2).stderr, "$HTTPS_PROXY: expected an HTTP proxy");
 }
 
 #[test]

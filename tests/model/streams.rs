@@ -267,6 +267,16 @@ fn thinking_in_tags_is_no_part_of_the_answer_however_it_is_split() {
 }
 
 #[test]
+fn an_emoji_that_is_split_between_two_deltas_is_joined() {
+    let home = home();
+    let frames = [r"a\\ud83d \ud83e", r"\udd80\n\udd80\u00e9"].map(|text| {
+        format!("data: {{\"choices\":[{{\"delta\":{{\"content\":\"{text}\"}}}}]}}\n\n")
+    });
+    let _provider = home.serve([sse(frames.concat() + "data: [DONE]\n\n").into()]);
+    assert_eq!(decoded(&ask(&home).ok())[0], "a\\ud83d 🦀\n\u{fffd}é");
+}
+
+#[test]
 fn a_refusal_is_no_answer() {
     let home = home();
     let deltas = [json!({"content": "half"}), json!({"refusal": "not that"})];

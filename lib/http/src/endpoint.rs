@@ -68,6 +68,13 @@ impl Endpoint {
 
 /// Those that carry `key`, which is empty for none, and the provider's own.
 pub fn headers(target: &Target, key: &str) -> Result<BTreeMap<String, String>> {
+    if key.chars().any(|c| !c.is_ascii() || c.is_ascii_control()) {
+        let cause = "has a line break or a character that is not ASCII; copy it again";
+        return Err(Failure::new(
+            Class::Config,
+            format!("the key in {} {cause}", target.keys.source),
+        ));
+    }
     let provider = &target.provider;
     let is_anthropic = provider.api == Api::AnthropicMessages;
     let mut headers = BTreeMap::new();

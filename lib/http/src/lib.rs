@@ -15,7 +15,7 @@ use std::{
 
 use tc_events::{Class, Failure, OrFail, Result};
 use ureq::{
-    Agent, Proxy,
+    Agent, Proxy, ProxyProtocol,
     config::ConfigBuilder,
     tls::{RootCerts, TlsConfig},
     typestate::AgentScope,
@@ -69,7 +69,10 @@ pub fn config(
 ) -> Result<ConfigBuilder<AgentScope>> {
     // The value may hold a password, so a failure names only the variable.
     let proxy = proxy::for_url(url).map(|(name, value)| {
-        Proxy::new(&value).or_fail(Class::Config, format_args!("${name} is not a proxy's URL"))
+        let is_http =
+            |it: &Proxy| matches!(it.protocol(), ProxyProtocol::Http | ProxyProtocol::Https);
+        let proxy = Proxy::new(&value).ok().filter(is_http).ok_or("expected an HTTP proxy's URL");
+        proxy.or_fail(Class::Config, format_args!("${name}"))
     });
     #[allow(deprecated, reason = "the other provider is a C build of several minutes")]
     let crypto = rustls::crypto::ring::default_provider();
