@@ -81,7 +81,10 @@ fn past_the_last_reply_the_rest_goes_unprompted() {
 fn it_sends_plain_text_and_files_and_gives_up_what_is_refused() {
     let mut bot = bot();
     bot.chat.spoil("/messages", Trouble::Answer(error(400, 40_034_127)));
-    bot.send("**plain**", &format!("group:{ROOM}"), &[]).ok();
+    bot.deliver(
+        json!({"text": "**plain**", "to": {"peer": format!("group:{ROOM}"), "message": "m1"}}),
+    );
+    assert_eq!(field(&bot.chat.calls("/messages"), "msg_seq"), [1, 2]);
     assert_eq!(bot.chat.texts(ROOM), ["plain"]);
     bot.home.put("dot.png", PNG);
     bot.home.put("notes.txt", "buy");

@@ -48,7 +48,7 @@ fn only_people_are_heard_and_as_they_typed() {
         ("a bot", json!({"bot_id": "B2"})),
         ("an edit", json!({"subtype": "message_changed"})),
         (
-            "<!here> 1 &lt; 2 &amp;lt; <#C1|dev> <http://a.example|a.example> <http://b.example|B>",
+            "<!here> 1 &lt; 2 &amp;lt; <#C1|dev> <http://a.example|a.example> <http://b.example/B|B>",
             json!({}),
         ),
         ("shared", json!({"attachments": [{"is_share": true, "text": "/new"}]})),
@@ -59,7 +59,7 @@ fn only_people_are_heard_and_as_they_typed() {
     }
     let _listener = bot.listen();
     let heard = bot.heard("a reply");
-    let typed = "!here 1 < 2 &lt; #dev a.example B (http://b.example)";
+    let typed = "!here 1 < 2 &lt; #dev a.example B (http://b.example/B)";
     assert_eq!(field(&heard, "text"), [typed, "shared", "a reply"]);
     assert_eq!(json!(field(&heard, "mentioned")), json!([null, null, true]));
     assert_eq!((text(&heard[1]["quote"]), text(&heard[2]["chat"]["thread"])), ("/new", "0.5"));

@@ -90,7 +90,9 @@ impl Platform for Qq {
         let markdown = json!({"msg_type": 2, "markdown": {"content": piece.text}});
         let mut answer = self.message(to, &markdown, &name)?;
         if code(&answer).is_some_and(|code| NO_MARKDOWN.contains(&code)) {
-            answer = self.message(to, &json!({"msg_type": 0, "content": piece.plain}), &name)?;
+            // With a number of its own, in case the refused one was used up.
+            let plain = json!({"msg_type": 0, "content": piece.plain});
+            answer = self.message(to, &plain, &format!("{name}:plain"))?;
         }
         delivered(&answer)
     }
@@ -163,7 +165,8 @@ impl Gateway for Qq {
         let quoted = &message["msg_elements"][0];
         let mentioned = event == "GROUP_AT_MESSAGE_CREATE"
             || own.is_some()
-            || quoted["author"]["bot"] == true && quoted["author"]["username"] == me["username"];
+            || quoted["author"]["bot"] == true
+                && words(&me["username"]).is_some_and(|name| quoted["author"]["username"] == name);
         let mut text = string(&message["content"]).unwrap_or_default();
         if let Some(id) = own.and_then(|it| it["id"].as_str()) {
             text = text.replace(&format!("<@{id}>"), "");

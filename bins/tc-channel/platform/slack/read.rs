@@ -49,7 +49,7 @@ fn plain(text: &str) -> String {
         out += &match tag.split_once('|') {
             Some((target, "")) => target.into(),
             Some((target, label)) if target.starts_with('#') => format!("#{label}"),
-            Some((target, label)) if target.starts_with('!') || target.ends_with(label) => {
+            Some((target, label)) if target.starts_with('!') || is_autolink(target, label) => {
                 label.into()
             }
             Some((target, label)) => format!("{label} ({target})"),
@@ -58,4 +58,9 @@ fn plain(text: &str) -> String {
         out += rest;
     }
     out.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+}
+
+/// Whether Slack itself made this link, of an address that was typed as `label`.
+fn is_autolink(target: &str, label: &str) -> bool {
+    matches!(target.strip_suffix(label), Some("" | "http://" | "https://" | "mailto:" | "tel:"))
 }
