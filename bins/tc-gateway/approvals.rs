@@ -126,7 +126,7 @@ async fn deliver(gateway: Arc<Gateway>, run: Run, origin: Origin) {
         true => "That failed.".into(),
         false => format!("That failed: {failure}"),
     });
-    let question = ended.done.waiting.map(|it| format!("{it}\n\nSend /approve to see the call."));
+    let question = ended.done.waiting.map(|it| format!("{it}\n\nSend !approve to see the call."));
     let text = ended.reply.or(apology).or(question);
     if let (Some(channel), Some(peer), Some(text)) = (&origin.channel, &origin.peer, text)
         && let Err(failure) = send(&gateway, channel, peer, origin.thread.as_deref(), &text).await

@@ -5,7 +5,7 @@ use serde_json::Value;
 use tc_chats::Message;
 use tc_config::program;
 use tc_events::{
-    Act, Approval, Class, OrFail, Origin, Outbound, Result, ToolCall, text, transcript,
+    Act, Address, Approval, Class, OrFail, Origin, Outbound, Result, ToolCall, text, transcript,
 };
 
 use crate::{
@@ -55,7 +55,7 @@ impl Parked {
     }
 
     /// A call is shown as it is: Markdown in it could hide a part of what is approved.
-    fn question(&self, whose: &str) -> (Act, String) {
+    fn question(&self, whose: &str, how: &str) -> (Act, String) {
         let ToolCall { name, args, .. } = &self.call;
         if let Some(question) = args["question"].as_str().filter(|_| name == QUESTION_TOOL) {
             return (Act::Say, question.into());
@@ -69,17 +69,25 @@ impl Parked {
             end => format!("{}\n[{} MORE BYTES ARE NOT SHOWN]\n", &line[..end], line.len() - end),
         };
         let args: String = args.as_object().into_iter().flatten().map(line).map(shorten).collect();
-        let text =
-            format!("Allow {name}{whose}? {}\n\n{args}\nAnswer /approve or /deny.", self.reason);
+        let text = format!("Allow {name}{whose}? {}\n\n{args}\n{how}", self.reason);
         (Act::Quote, text::printable(&text).into())
     }
 }
 
 impl Inbox {
     /// The question for a call, which the lane's later messages then answer.
-    pub fn put_question(&self, lane: &mut Lane, parked: Parked) -> Result<(Act, String)> {
+    pub fn put_question(
+        &self,
+        lane: &mut Lane,
+        to: &Address,
+        parked: Parked,
+    ) -> Result<(Act, String)> {
         let whose = (parked.session != lane.session).then(|| format!(" in {}", parked.session));
-        let question = parked.question(&whose.unwrap_or_default());
+        let sign = if self.channel == "slack" { '!' } else { '/' };
+        // In a group, a platform may show a bot only what mentions it.
+        let verb = if to.group { "Mention me with" } else { "Answer" };
+        let how = format!("{verb} {sign}approve or {sign}deny.");
+        let question = parked.question(&whose.unwrap_or_default(), &how);
         let after = self.store.value("SELECT max(seq) FROM messages", [])?.unwrap_or(0);
         lane.asked = Some(Asked { session: parked.session, call: parked.call.id, after });
         Ok(question)
@@ -94,7 +102,7 @@ impl Inbox {
         let Some(parked) = parked else {
             return self.say(&message.chat, "No call was waiting for an answer.");
         };
-        let (act, text) = self.put_question(&mut lane, parked)?;
+        let (act, text) = self.put_question(&mut lane, &message.chat, parked)?;
         self.post(Outbound { text, act, to: Some(message.chat.clone()), ..Outbound::default() })?;
         lane.save(&self.store, None)
     }

@@ -60,7 +60,7 @@ impl Inbox {
         let ran_in = if job.inbound.approval.is_some() { job.session() } else { &lane.session };
         let parked = if done.status == Outcome::Parked { Parked::find(ran_in)? } else { None };
         let (act, text) = match parked {
-            Some(parked) => self.put_question(&mut lane, parked)?,
+            Some(parked) => self.put_question(&mut lane, &job.to, parked)?,
             None if done.exit == 0 => {
                 (Act::Say, follow.answer.text(done).unwrap_or("(No answer.)").into())
             }

@@ -53,7 +53,7 @@ fn a_guest_cannot_approve_the_owners_call() {
     let _gateway = bot.serve();
     bot.pair(GUEST);
     in_group(&bot, OWNER, "@claw_bot write", json!({}));
-    bot.chat.hears(GROUP, "/approve");
+    bot.chat.hears(GROUP, "Mention me with /approve");
     in_group(&bot, GUEST, "/approve", json!({}));
     bot.chat.hears(GROUP, "No call was waiting");
     assert!(!bot.home.has("a"));

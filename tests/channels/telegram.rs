@@ -155,3 +155,14 @@ fn a_voice_note_is_transcribed_if_that_is_set_up() {
     bot.home.configure(json!({"speech": {"transcription": {"command": command}}}));
     assert_has(&speak("heard"), "water the quinces");
 }
+
+#[test]
+fn a_message_that_was_stored_and_never_told_of_is_found_at_the_next_connection() {
+    let bot = Bot::new([say("first"), say("found")]);
+    let _gateway = bot.serve();
+    bot.ask("hello", "first");
+    let body = json!({"id": "x", "text": "lost?", "sender": "1001", "chat": {"peer": "1001"}});
+    bot.sql(&format!("INSERT INTO messages (id, at, body) VALUES ('x', 0, '{body}')"));
+    bot.chat.fail("getUpdates", [dropped()]);
+    bot.chat.hears(OWNER, "found");
+}

@@ -135,7 +135,11 @@ impl Wires {
 
     async fn listen(self: Arc<Self>, stdin: ChildStdin, stdout: ChildStdout) {
         let hear = |line: Value| match line["type"].as_str() {
-            Some("status") => self.set_connected(line["text"] == "connected"),
+            Some("status") => {
+                self.set_connected(line["text"] == "connected");
+                // The last listener may have died between storing a message and telling of it.
+                self.inbox.send(line);
+            }
             Some("webhook_response") => {
                 _ = lock(&self.webhooks).pop_front().map(|it| it.send(line))
             }

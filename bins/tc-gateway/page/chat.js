@@ -158,7 +158,7 @@ onShown("session.event", ({ event }, transcript) => {
 onShown("chat.stream", (params, transcript, isLate) => isLate || transcript.stream(params));
 onShown("chat.message", (params, transcript, isLate) => {
   if (params.job) transcript.remind(params);
-  else if (!isLate) transcript.say(params.text);
+  else if (!isLate) transcript.say(params.text, shown.sent.find((it) => it.isConnected)?.textContent);
 });
 onShown("approval.request", (approval, transcript) => transcript.ask(approval));
 onShown("chat.error", ({ error }, transcript) => {

@@ -1,6 +1,7 @@
 // Draws a session as a fold over its events. Strings only ever become text nodes.
 
 const REDRAW_MS = 50;
+const CUT_SHORT = "The gateway went down in the middle of this turn.";
 
 export function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -95,7 +96,7 @@ export class Transcript {
       case "compaction":
         return this.note("notice", "Earlier messages were summarised.");
       case "error":
-        return event.exit && this.fail(event.message);
+        return event.exit && this.fail(event.class === "closed" ? CUT_SHORT : event.message);
       case "done":
         this.isRunning = false;
         this.#draft = null;
@@ -109,8 +110,11 @@ export class Transcript {
   }
 
   /** Shows a reply that is in no transcript: a command's. */
-  say(text) {
-    if (!this.#said.endsWith(text)) this.#write(this.#reply(), text);
+  say(text, command) {
+    if (!this.#said.endsWith(text)) {
+      if (command) this.note("user", command);
+      this.#write(this.#reply(), text);
+    }
     this.#said = "";
   }
 

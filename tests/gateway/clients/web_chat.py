@@ -101,6 +101,7 @@ def stop_and_switch(page: Page, log: Locator) -> None:
     expect(log).to_have_text("")
     say(page, "/help")
     expect(log).to_contain_text("/model")
+    expect(log.locator(".user:not(.waiting)")).to_have_text(["/help"])
     page.get_by_role("button", name="Sessions").click()
     page.get_by_role("link", name="Something slow").click()
     expect(log).to_contain_text("Three fruits")

@@ -12,7 +12,7 @@ address, token = sys.argv[1:]
 url = f"ws://{address}/ws"
 
 with check.assertRaisesRegex(InvalidStatus, "401"):
-    connect(url)
+    connect(f"{url}?token=wrong")
 
 with connect(url, additional_headers={"Authorization": f"Bearer {token}"}) as socket:
     check.assertTrue(socket.ping().wait(60))
