@@ -3,12 +3,14 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tc_config::{Secrets, Settings, meanwhile, program};
-use tc_events::{Class, OrFail, Origin, Outcome, Result, is_default};
+use tc_events::{Class, OrFail, Origin, Outcome, Result, exit, is_default};
 
 use crate::{
     job::{self, Attempt, Job},
     schedule::Kind,
 };
+
+const HOW_TO_APPROVE: &str = "\n\nOr send /approve here to see the call and answer it.";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Run {
@@ -101,7 +103,9 @@ impl Run {
             None => &job.origin,
         };
         if chat.peer.is_some() {
-            let sent = send(chat, text);
+            let can_answer = self.exit == Some(exit::PARKED) && !chat.guest;
+            let sent =
+                send(chat, &format!("{text}{}", if can_answer { HOW_TO_APPROVE } else { "" }));
             self.delivered = Some(sent.is_ok());
             sent.or_fail(Class::Unknown, format_args!("job {} could not reach its chat", job.id))?;
         } else if chat.parent.is_none() {

@@ -1,6 +1,9 @@
 //! Which tools a turn offers, and whether its rules name real ones.
 
-use tc_config::rule::{Rule, Subject, wildcard};
+use tc_config::{
+    Options,
+    rule::{Rule, wildcard},
+};
 use tc_events::{Effect, OnConfirm, Result, ToolSpec, Turn, Via};
 use tc_extend::tools::{Catalog, Tool};
 
@@ -43,17 +46,10 @@ pub fn tools(
     Ok(offered.map(|tool| tool.spec.clone()).collect())
 }
 
-/// A misspelt `--deny` would otherwise guard nothing, in silence.
-pub fn check_rules(catalog: &Catalog, option: &str, rules: &[String]) -> Result<()> {
-    for rule in Rule::parse_all(rules)? {
-        if matches!(rule.subject, Subject::Tool(_)) && !any(catalog, |tool| rule.names(tool)) {
-            return Err(misuse(format!(
-                "{option} {rule}: a rule is read, write, net, host or one of the tools: {}",
-                all_names(catalog)
-            )));
-        }
-    }
-    Ok(())
+/// Refuses a rule among the options that names no tool.
+pub fn check_rules(catalog: &Catalog, options: &Options) -> Result<()> {
+    catalog.check_rules("--allow", &Rule::parse_all(&options.allow)?)?;
+    catalog.check_rules("--deny", &Rule::parse_all(&options.deny)?)
 }
 
 pub fn names(tools: &[ToolSpec]) -> Vec<String> {

@@ -118,8 +118,7 @@ pub fn explain(request: &Request) -> Result<String> {
 pub fn set_up(request: &Request, message: &mut Message) -> Result<Setup> {
     let Request { options, settings, .. } = request;
     let mut catalog = Catalog::load(settings)?;
-    offer::check_rules(&catalog, "--allow", &options.allow)?;
-    offer::check_rules(&catalog, "--deny", &options.deny)?;
+    offer::check_rules(&catalog, options)?;
     options.think.as_deref().map(directives::check_think).transpose()?;
     let skills = match request.may_use_skills() {
         true => Skills::load(settings)?,

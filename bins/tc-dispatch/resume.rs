@@ -105,8 +105,7 @@ fn add_new(rules: &mut Vec<String>, more: Vec<String>) {
 fn replace_standing(turn: &mut Turn, request: &Request, settings: &Settings) -> Result<Vec<Event>> {
     let options = &request.options;
     let catalog = Catalog::load(settings)?;
-    offer::check_rules(&catalog, "--allow", &options.allow)?;
-    offer::check_rules(&catalog, "--deny", &options.deny)?;
+    offer::check_rules(&catalog, options)?;
     let mut events = Vec::new();
     if let Some(given) = &options.system {
         let texts = vec![Text::replacement(attach::system(given)?)];

@@ -32,7 +32,7 @@ const MEMORY: &str = "Store lasting facts and preferences with memory_store, and
 const FEATURES: [(&str, &str); 4] = [
     (
         "browser",
-        "Use the browser only for pages that web_fetch cannot read, and take a snapshot before you click.",
+        "Use the browser only for pages that web_fetch cannot read, and read a page before you click in it.",
     ),
     ("cron", "A scheduled job starts without this conversation, so its prompt must stand alone."),
     ("tts", "Use tts only when asked to speak."),
