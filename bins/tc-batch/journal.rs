@@ -22,6 +22,7 @@ enum Mark {
     /// `run` names the budget, which a job that is removed and made again does not inherit.
     Job {
         v: u32,
+        #[serde(default)]
         run: String,
     },
     Record {
@@ -57,9 +58,13 @@ impl Journal {
         let met = Index::new(&jobs::dir()?).or_fail(Class::Storage, "cannot index the records")?;
         let run = new_run_id();
         let mut journal = Self { job: job.into(), run, path, file, length: 0, answered: None, met };
-        let recovered = journal.recover();
-        journal.checked(recovered)?;
-        Ok(journal)
+        match journal.recover() {
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                let message = format!("{} {error}, or name another job", journal.path.display());
+                Err(Failure::new(Class::Input, message))
+            }
+            recovered => journal.checked(recovered).map(|()| journal),
+        }
     }
 
     /// The key of the next record that asks for this work. Equal records each get their own,
@@ -95,6 +100,7 @@ impl Journal {
     }
 
     fn recover(&mut self) -> io::Result<()> {
+        let refuse = |cause| Err(io::Error::new(io::ErrorKind::InvalidData, cause));
         let mut answered = Index::new(self.path.parent().unwrap_or(&self.path))?;
         let (mut lines, mut line, mut offset) = (BufReader::new(&self.file), Vec::new(), 0);
         while lines.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
@@ -102,11 +108,10 @@ impl Journal {
             offset += line.len() as u64;
             line.clear();
             match mark {
+                None if start == 0 => return refuse("does not start as a journal does; move it"),
                 None => continue,
                 Some(Mark::Job { v, .. }) if v > FORMAT_VERSION => {
-                    return Err(io::Error::other(
-                        "a newer TinyClaw wrote it; upgrade, or name another job",
-                    ));
+                    return refuse("was written by a newer TinyClaw; upgrade");
                 }
                 Some(Mark::Job { run, .. }) => self.run = run,
                 Some(Mark::Record { key, reply }) => {

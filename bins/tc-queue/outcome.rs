@@ -22,8 +22,9 @@ pub struct Bill {
     attempts: u32,
     accepted: u32,
     counted: u32,
-    /// A sub-agent spent some of it, or the turn was ended with a request on its way.
+    /// A sub-agent spent some of it.
     has_tool_cost: bool,
+    /// The turn was ended, perhaps with a request on its way.
     was_cut_off: bool,
 }
 
@@ -38,9 +39,9 @@ impl Outcome {
         }
     }
 
-    /// Adds a note that the submitter prints.
+    /// Adds a note that the submitter prints. It goes first, as nothing may follow `done`.
     pub fn warn(&mut self, message: String) {
-        Event::Log(Log { level: Level::Warn, message }).write(Stamp::default(), &mut self.lines);
+        self.lines.splice(..0, Event::Log(Log { level: Level::Warn, message }).to_line());
     }
 
     pub fn see(&mut self, line: &Line<'_>, secrets: &Secrets) {
@@ -65,9 +66,11 @@ impl Outcome {
 }
 
 impl Bill {
-    /// How many requests may have been billed, though they gave no counts.
-    pub fn doubtful(&self) -> u32 {
-        self.accepted.saturating_sub(self.counted) + u32::from(self.was_cut_off)
+    /// Adds the price of a `request` for each that may have been billed but gave no counts.
+    /// The turn's `cap` bounds those.
+    pub fn at_most(&self, request: f64, cap: f64) -> f64 {
+        let doubtful = self.accepted.saturating_sub(self.counted) + u32::from(self.was_cut_off);
+        (self.cost + f64::from(doubtful) * request.min(cap)).min(cap).max(self.cost)
     }
 
     /// Whether this host's ledger is sure to have entered just `cost`.

@@ -54,7 +54,7 @@ impl Runner {
         let prepared = self.prepare(job, &task.options);
         let outcome = prepared.and_then(|prepared| match prepared.options.max_cost {
             Some(limit) => self.turn_within(limit, job, &task, &prepared),
-            None => Ok(self.turn(job, &task, &prepared, None, None)),
+            None => Ok(self.turn(job, &task, &prepared, None)),
         });
         outcome.unwrap_or_else(Outcome::refused)
     }
@@ -91,61 +91,53 @@ impl Runner {
         let request =
             budget::worst_case(settings, offer.model_for(options), bytes, options.max_tokens);
         let (least, most) = if options.tools.is_some() { TOOL_REQUESTS } else { (1.0, 1.0) };
-        let (mut outcome, mut had) = (Outcome::refused(budget::exhausted(limit)), 0.0);
+        let exhausted = budget::exhausted(limit);
+        let (mut outcome, mut had, mut wasted) = (Outcome::refused(exhausted.clone()), 0.0, 0.0);
         for raise in RAISES {
             let wanted = raise * least * request..=raise * most * request;
             let Some(hold) = runtime.block_on(Hold::take(store, job, limit, wanted, had))? else {
                 break;
             };
-            let note = (had > 0.0)
-                .then_some("a record outgrew its share of --max-cost, and was run again");
-            outcome = self.turn(job, task, prepared, Some((hold.amount, limit)), note);
-            let (bill, is_short) =
-                (&outcome.bill, outcome.failure == Some(budget::exhausted(limit)));
-            let doubtful = f64::from(bill.doubtful()) * request.min(hold.amount);
-            let cost = (bill.cost + doubtful).min(hold.amount).max(bill.cost);
+            wasted += outcome.bill.cost;
+            had = hold.amount;
+            outcome = self.turn(job, task, prepared, Some(had));
+            let cost = outcome.bill.at_most(request, had);
             self.tab.spent += cost;
-            if !bill.is_exact() {
+            if !outcome.bill.is_exact() {
                 self.tab = Tab::new();
             }
-            had = hold.amount;
             runtime.block_on(hold.settle(cost)).unwrap_or_else(text::complain);
-            if !is_short {
+            if outcome.failure.as_ref() != Some(&exhausted) {
                 break;
             }
+        }
+        if wasted > 0.0 {
+            outcome.warn("a record outgrew its share of --max-cost, and was run again".into());
         }
         Ok(outcome)
     }
 
-    /// `money` is what the turn may spend, and the job's limit.
     fn turn(
         &mut self,
         job: &Subjects,
         task: &Task,
         prepared: &Prepared,
-        money: Option<(f64, f64)>,
-        note: Option<&str>,
+        money: Option<f64>,
     ) -> Outcome {
         let Worker { runtime, store, secrets, offer, .. } = &*self.worker;
         let (mut args, mut outcome) = (prepared.args.clone(), Outcome::default());
-        if let Some((amount, _)) = money {
+        if let Some(money) = money {
             let Tab { run, spent } = &self.tab;
-            args.extend([format!("--run-id={run}"), format!("--max-cost={}", spent + amount)]);
-        }
-        note.into_iter().for_each(|note| outcome.warn(note.into()));
-        for rule in offer.withheld(&prepared.options) {
-            outcome.warn(format!(
-                "--allow {rule} is ignored by a worker that was not started with it"
-            ));
+            args.extend([format!("--run-id={run}"), format!("--max-cost={}", spent + money)]);
         }
         let (text, input) = (task.text.clone(), task.input.clone());
         let origin = Origin { via: Via::Batch, ..Origin::default() };
         let mut pause = pause::Caller::new(runtime, store, job);
         self.driver.turn(Inbound { text, input, args, origin, ..Inbound::default() }, |line| {
             pause.see(&line.event);
-            match (&line.event, money) {
+            match (&line.event, prepared.options.max_cost) {
                 // The turn's own cap would mean nothing to whoever gave the job's.
-                (Event::Error(failure), Some((_, limit)))
+                (Event::Error(failure), Some(limit))
                     if failure.class == Class::Budget && failure.message.contains("--max-cost") =>
                 {
                     outcome.fail(budget::exhausted(limit), line.stamp)
@@ -153,6 +145,11 @@ impl Runner {
                 _ => outcome.see(&line, secrets),
             }
         });
+        for rule in offer.withheld(&prepared.options) {
+            outcome.warn(format!(
+                "--allow {rule} is ignored by a worker that was not started with it"
+            ));
+        }
         outcome
     }
 }

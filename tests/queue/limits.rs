@@ -76,6 +76,16 @@ fn an_answer_that_is_asked_for_again_counts_against_max_cost() {
 }
 
 #[test]
+fn a_request_that_gave_no_counts_is_charged_to_max_cost() {
+    let (nats, host) = (Nats::start(), Home::new());
+    let provider =
+        host.serve([Reply { delay: Duration::from_secs(60), ..Reply::text("late") }.into()]);
+    let _worker = worker(&host, &nats.url, &[]);
+    submit(&Home::new(), &nats.url, &lines(20), &["--timeout", "1", "--max-cost", "0.03"]).exits(3);
+    assert!(provider.count() <= 3, "{} requests", provider.count());
+}
+
+#[test]
 fn a_rate_limit_on_one_worker_holds_back_another() {
     let (nats, host) = (Nats::start(), Home::new());
     let limited = HttpResponse::json(

@@ -63,6 +63,20 @@ fn a_journal_cut_anywhere_gives_the_same_rows() {
 }
 
 #[test]
+fn a_journal_that_is_newer_or_foreign_is_refused_and_left_as_it_is() {
+    let home = Home::new();
+    let provider = home.serve([echo_item()]);
+    for (text, cause) in
+        [("{\"type\":\"job\",\"v\":99}\nmore\n", "newer"), ("notes\n", "does not start")]
+    {
+        let path = home.put(home.state.join("jobs/j.jsonl"), text);
+        let ran = batch(&home, items(1), &JOB);
+        assert_has(&ran.exits(2).stderr, cause);
+        assert_eq!((home.read(path).as_str(), provider.count()), (text, 0));
+    }
+}
+
+#[test]
 fn equal_records_each_keep_an_answer_of_their_own() {
     let home = Home::new();
     let provider = home.serve(["one", "two", "three"].map(say));
