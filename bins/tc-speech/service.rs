@@ -2,13 +2,13 @@
 
 use std::io::Read;
 
-use serde_json::Value;
-use tc_config::{Secret, Secrets, Settings, models, secrets};
+use tc_config::Settings;
 use tc_events::{Class, Failure, OrFail, Result};
 use tc_extend::{
     child::{End, Job},
     executable::Launcher,
 };
+use tc_http::endpoint::Endpoint;
 
 use crate::{MAX_OUTPUT_BYTES, timeout};
 
@@ -47,7 +47,7 @@ impl<'a> Service<'a> {
 
 /// What a command prints. `words` is not empty.
 pub fn run(words: &[String], stdin: &[u8], settings: &Settings) -> Result<Vec<u8>> {
-    let (launcher, program) = (Launcher::new(settings), &words[0]);
+    let (launcher, program) = (Launcher::apart(settings), &words[0]);
     let job =
         Job { stdin, timeout: Some(timeout(settings)), cap: MAX_OUTPUT_BYTES, ..Job::default() };
     let ran = launcher.run(program.as_ref(), &words[1..], job).or_fail(Class::Config, program)?;
@@ -64,50 +64,19 @@ pub fn run(words: &[String], stdin: &[u8], settings: &Settings) -> Result<Vec<u8
 impl Model<'_> {
     /// The body of the answer to a request at `path`, below the provider's base.
     pub fn post(&self, path: &str, content_type: &str, body: &[u8]) -> Result<Vec<u8>> {
-        let known =
-            models::provider(self.settings, self.provider)?.ok_or("see `tinyclaw providers`");
-        let known = known.or_fail(Class::Config, format_args!("no provider {}", self.provider))?;
-        let (target, url) = (known.target(self.id)?, known.url(path)?);
-        target.check_key()?;
-        let key = target.keys.secrets.first().map(Secret::reveal).transpose()?.unwrap_or_default();
-
-        let limit = timeout(self.settings);
+        let endpoint = Endpoint::new(self.settings, self.provider, self.id, path)?;
+        let (url, limit) = (&endpoint.url, timeout(self.settings));
         let agent =
-            tc_http::config(&url, limit, limit)?.timeout_global(Some(limit)).build().new_agent();
-        let mut request = agent.post(url.as_str()).content_type(content_type);
-        match target.provider.key_header.as_deref().unwrap_or("authorization") {
-            _ if key.is_empty() => {}
-            name if name.eq_ignore_ascii_case("authorization") => {
-                request = request.header(name, format!("Bearer {key}"));
-            }
-            name => request = request.header(name, &key),
-        }
-        for (name, value) in &target.provider.headers {
-            request = request.header(name, secrets::expand(value)?);
-        }
-        let response = request.send(body).map_err(|error| tc_http::failure(&url, error))?;
+            tc_http::config(url, limit, limit)?.timeout_global(Some(limit)).build().new_agent();
+        let response = endpoint.post(&agent, content_type, body)?;
         let (status, mut answer) = (response.status().as_u16(), Vec::new());
         let mut reader = response.into_body().into_reader().take(MAX_OUTPUT_BYTES as u64 + 1);
-        reader.read_to_end(&mut answer).map_err(|error| tc_http::failure(&url, error))?;
-        let class = match status {
-            200 if answer.len() > MAX_OUTPUT_BYTES => return Err(too_large()),
-            200 => return Ok(answer),
-            401 | 403 => Class::Auth,
-            402 => Class::Billing,
-            429 => Class::RateLimit,
-            500.. => Class::Overload,
-            _ => Class::Format,
-        };
-        // A server may quote the key that it refuses.
-        let mut secrets = Secrets::gather(self.settings);
-        secrets.add(&key);
-        let answer: Value = serde_json::from_slice(&answer).unwrap_or_default();
-        let cause = answer["error"]["message"].as_str().or(answer["error"].as_str());
-        let cause = secrets.redact(cause.unwrap_or("no reason was given"));
-        Err(Failure::new(
-            class,
-            format!("{} answered {status}: {cause:.300}", tc_http::public(&url)),
-        ))
+        reader.read_to_end(&mut answer).map_err(|error| tc_http::failure(url, error))?;
+        match status {
+            200 if answer.len() > MAX_OUTPUT_BYTES => Err(too_large()),
+            200 => Ok(answer),
+            _ => Err(endpoint.rejection(status, &answer)),
+        }
     }
 }
 

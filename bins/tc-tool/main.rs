@@ -60,7 +60,7 @@ fn main() -> ExitCode {
     match &cli.command {
         None => program::stage_main(|| {
             let mut tools = stage::Tools::new(cli.deny.iter().map(Rule::to_string).collect());
-            enter().map(|()| tc_events::stage::run_on(shell::Input, &mut tools))
+            enter().map(|()| tc_events::stage::run(&mut tools))
         }),
         Some(Command::List) => program::stage_main(|| {
             let mut out = Output::default();

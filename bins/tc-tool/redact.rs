@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    ops::Range,
     sync::atomic::{AtomicBool, Ordering},
 };
 
@@ -14,6 +15,9 @@ use tc_config::{
 use tc_events::{Event, Kind, Reader};
 
 use crate::{args::Answer, sessions};
+
+/// How far before a part of a file the start of a private key is looked for.
+const LONGEST_KEY: u64 = 16 << 10;
 
 pub struct Redactor {
     ours: Secrets,
@@ -28,12 +32,33 @@ impl Redactor {
         Self { ours: Secrets::gather(settings), sessions, has_marked: AtomicBool::new(false) }
     }
 
-    /// Says whether anything was redacted.
+    /// Says whether anything has been redacted in it.
     pub fn redact(&self, text: &mut String) -> bool {
-        let Cow::Owned(redacted) = self.without_secrets(text) else { return false };
-        *text = redacted;
-        self.has_marked.store(true, Ordering::Relaxed);
-        true
+        if let Cow::Owned(redacted) = self.without_secrets(text) {
+            *text = redacted;
+            self.has_marked.store(true, Ordering::Relaxed);
+        }
+        self.has_marked.load(Ordering::Relaxed) && text.contains(MARK)
+    }
+
+    /// Redacts a part of a file that starts at `offset`, if that is inside a private key.
+    pub fn redact_rest_of_key(
+        &self,
+        part: &mut String,
+        offset: u64,
+        read: impl FnOnce(Range<u64>) -> Vec<u8>,
+    ) {
+        const HEADER: &str = concat!("-----BEGIN PRIVATE", " KEY-----\n");
+        if offset > 0
+            && let Cow::Owned(as_key) = redact_shapes(&format!("{HEADER}{part}"))
+        {
+            let before = read(offset.saturating_sub(LONGEST_KEY)..offset);
+            let with_key_line = format!("{}\n{}", String::from_utf8_lossy(&before), "A".repeat(64));
+            if redact_shapes(&with_key_line).ends_with(MARK) {
+                *part = as_key[HEADER.len()..].into();
+                self.has_marked.store(true, Ordering::Relaxed);
+            }
+        }
     }
 
     /// Refuses to replace `old` by `new` if that would write the mark where a value belongs.

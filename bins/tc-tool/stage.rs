@@ -37,6 +37,8 @@ pub struct Tools {
     group: Vec<Call>,
     /// A sub-agent waits for a person, and so do the later calls of this batch.
     is_parked: bool,
+    /// A result is held back, to go out in one write with the `sync` if that comes next.
+    has_unsent: bool,
 }
 
 /// Gives the catalog as a `tools` event.
@@ -101,11 +103,14 @@ impl Tools {
             workshop.prepare(calls);
             thread::scope(|scope| {
                 let others = calls[1..].iter().map(|call| scope.spawn(|| workshop.run(call)));
-                let others: Vec<_> = others.collect();
-                let first = workshop.run(&calls[0]);
-                for events in [first].into_iter().chain(others.into_iter().flat_map(|it| it.join()))
-                {
-                    for event in &events {
+                let mut others = others.collect::<Vec<_>>().into_iter().flat_map(|it| it.join());
+                for at in 0..calls.len() {
+                    if std::mem::replace(&mut self.has_unsent, true) {
+                        out.flush()?;
+                    }
+                    let events =
+                        if at == 0 { Some(workshop.run(&calls[0])) } else { others.next() };
+                    for event in events.iter().flatten() {
                         match event {
                             Event::Verdict(_) => self.is_parked = true,
                             Event::ToolResult(result) => self.rounds += result.rounds,
@@ -113,7 +118,6 @@ impl Tools {
                         }
                         out.emit(event);
                     }
-                    out.flush()?;
                 }
                 Ok(())
             })?;
@@ -176,7 +180,7 @@ impl Stage for Tools {
 
     fn sync(&mut self, out: &mut Output) -> Result<()> {
         let finished = self.run_group(out);
-        self.is_parked = false;
+        (self.is_parked, self.has_unsent) = (false, false);
         self.rounds += 1;
         finished
     }

@@ -16,7 +16,7 @@ use tc_events::{
     Decision, Effect, Event, Level, Log, Note, Result, Session, ToolResult, Turn, Verdict,
 };
 use tc_extend::{
-    child::Job,
+    child::{Hold, Job},
     executable::Launcher,
     hooks::{self, Moment},
     tools::{Catalog, Runner},
@@ -140,7 +140,13 @@ impl Workshop {
         if let Some(tool) = files::reader(name).or(files::writer(name)) {
             let fence = self.fence(name, leave).map_err(|failure| failure.message)?;
             let mut files = Files::new(&call.id, fence, &self.redactor);
+            let hold = files::writer(name).map(|_| Hold::new()).transpose();
+            let hold = hold.map_err(|error| error.to_string())?;
             let answer = tool(&mut files, args);
+            // After a signal nobody stores the `diff`, without which `undo` would miss the change.
+            if hold.as_ref().and_then(Hold::caught).is_some() {
+                files.take_back();
+            }
             events.extend(files.diffs.into_iter().map(Event::Diff));
             return Ok(Some(ToolResult { attachments: files.images, ..call.result(answer) }));
         }

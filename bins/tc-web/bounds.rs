@@ -1,6 +1,14 @@
-//! Keeps a page's Markdown in proportion to its HTML, whatever shape the page has.
+//! Keeps a page's tree and its Markdown in proportion to its HTML, whatever shape the page has.
 
 use dom_query::{Document, NodeRef};
+use html5ever::{ParseOpts, tendril::TendrilSink};
+use tc_events::{Class, Failure, Result};
+
+/// How much is parsed between two looks at the tree.
+const PIECE_BYTES: usize = 1024;
+
+/// A page may have a node for each of its bytes, and this many more.
+const SPARE_NODES: usize = 10_000;
 
 /// Below this depth only the text is kept.
 const DEEPEST: usize = 250;
@@ -10,6 +18,25 @@ const INDENTING: usize = 12;
 
 /// Markdown gives every row as many cells as the widest has.
 const MOST_EMPTY_CELLS: usize = 1000;
+
+/// Parses as a browser without scripts does. Such a parser copies unclosed tags into every later
+/// paragraph, so a small page could fill the memory.
+pub fn parse(html: &str) -> Result<Document> {
+    let mut options = ParseOpts::default();
+    options.tree_builder.scripting_enabled = false;
+    let (mut parser, mut rest) = (html5ever::parse_document(Document::default(), options), html);
+    while !rest.is_empty() {
+        let piece;
+        (piece, rest) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
+        parser.process(piece.into());
+        let tree = &parser.tokenizer.sink.sink.tree;
+        let parsed = html.len() - rest.len();
+        if tree.len() > parsed + SPARE_NODES {
+            return Err(Failure::new(Class::Limit, "the page has too many unclosed tags to read"));
+        }
+    }
+    Ok(parser.finish())
+}
 
 pub fn impose(document: &Document) {
     let mut nodes = vec![(document.root(), 0)];

@@ -1,6 +1,5 @@
 //! A response's bytes as text: HTML becomes Markdown, and other text stays as it is.
 
-use dom_query::Document;
 use encoding_rs::{Encoding, UTF_8};
 use htmd::{
     HtmlToMarkdown,
@@ -58,14 +57,12 @@ fn charset(declaration: &str) -> Option<&'static Encoding> {
 }
 
 fn markdown(html: &str, url: &Url) -> Result<String> {
-    let document = Document::from(html);
+    let document = bounds::parse(html)?;
     let title = one_line(&document.select_single("head > title").text());
     let base = document.base_uri().and_then(|base| url.join(&base).ok());
     document.select(UNREAD).remove();
-    // Nothing here runs scripts, but the parser leaves what is meant for such a reader unparsed.
-    for fallback in document.select("noscript").nodes() {
-        fallback.replace_with_html(fallback.inner_html());
-    }
+    // Nothing here runs scripts, but the converter would leave what is meant for such a reader unparsed.
+    document.select("noscript").rename("div");
     bounds::impose(&document);
     // A long base would be repeated in every link.
     let mut room = 8 * html.len() + (64 << 10);

@@ -55,7 +55,7 @@ impl Tools {
         let ToolCall { id, name, args, verdict, .. } = call;
         let args = Arguments(verdict.and_then(|verdict| verdict.args).unwrap_or(args));
         let mut attachments = Vec::new();
-        let ran = Settings::load(&self.turn.workspace).and_then(|settings| match name.as_str() {
+        let ran = self.settings().and_then(|settings| match name.as_str() {
             "web_search" => search(&args, &settings),
             "web_fetch" => fetch(&args, &settings, self.deny(&settings)?),
             _ => self.browse(&args, &settings, &mut attachments),
@@ -66,6 +66,15 @@ impl Tools {
             Err(failure) => (false, failure.message),
         };
         ToolResult { id, name, ok, output, untrusted: ok, attachments, ..ToolResult::default() }
+    }
+
+    fn settings(&self) -> Result<Settings> {
+        let mut settings = Settings::load(&self.turn.workspace)?;
+        // The owner's network is not a guest's to read.
+        if self.turn.origin.guest {
+            settings.web.private_hosts.clear();
+        }
+        Ok(settings)
     }
 
     fn deny(&self, settings: &Settings) -> Result<Vec<Rule>> {

@@ -59,7 +59,7 @@ proptest! {
 
     #[test]
     fn no_text_around_a_token_hides_it_or_panics(
-        noise in "(-----|BEGIN |PRIVATE KEY-----|eyJ|\\.|ya29|sk-|\\\\|n|é|-|[a-zA-Z0-9]{12}){0,20}",
+        noise in "(-----|BEGIN |END |\\n|PRIVATE KEY-----|eyJ|\\.|ya29|sk-|\\\\|n|é|-|[a-zA-Z0-9]{12}){0,20}",
     ) {
         let token = token("ghp_", 36);
         let text = format!("{noise} {token} {noise}");
@@ -84,4 +84,16 @@ fn results_lose_tokens_and_the_users_own_words_lose_only_our_keys() {
         assert_has(&text, &format!("{piped} {MARK}"));
         assert_has(&text, &format!("{MARK} {MARK}"));
     }
+}
+
+#[test]
+fn keys_in_a_url_or_a_header_of_the_settings_are_ours_too() {
+    let home = Home::new();
+    home.configure(json!({"models": {"providers": {"a": {
+        "api": "openai-completions",
+        "baseUrl": "http://me:canary-one@a.example/v1?key=canary-two&version=plum-pear",
+        "headers": {"X-Auth": "canary-three"},
+    }}}}));
+    let shown = home.claw(&["config"]).ok().stdout;
+    assert!(shown.contains("plum-pear") && !shown.contains("canary"), "{shown}");
 }

@@ -82,6 +82,8 @@ fn a_container_ends_at_its_timeout_and_with_the_tool() {
 
     turn.begin(json!({"command": format!("touch started; sleep {nap} | cat")}), WRITE);
     wait_for("the command", || home.has("started"));
+    // Podman begins to pass signals on only once it has noted the start.
+    wait_for("the engine", || !home.sh("podman ps -q").ok().stdout.is_empty());
     turn.tool.signal(Signal::SIGKILL);
     wait_for("the container to die", || processes_with(&nap) == 0);
     wait_for("its removal", || home.sh("podman ps -aq").ok().stdout.is_empty());

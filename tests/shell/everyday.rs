@@ -73,10 +73,9 @@ fn git_works_from_a_subfolder_and_a_linked_tree() {
             home.sh("git worktree add -q ../linked").ok();
             home.workspace = home.root.join(workspace);
             let mut turn = Turn::start(&home, system);
-            assert_eq!(
-                turn.succeeds("git status --short . && git diff . && git log --format=%s", NONE),
-                "first\n"
-            );
+            let output =
+                turn.succeeds("git status --short . && git diff . && git log --format=%s", NONE);
+            assert!(output.starts_with("first\n"), "{output}");
             turn.fails("cat ~/project/.env", NONE);
         }
     }

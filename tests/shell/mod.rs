@@ -4,6 +4,7 @@ mod commands;
 mod container;
 mod everyday;
 mod files;
+mod git;
 mod processes;
 mod rig;
 mod secrets;

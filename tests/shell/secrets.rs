@@ -165,3 +165,23 @@ fn credentials_leave_the_environment() {
     assert_eq!(turn.succeeds(names, NONE), "KEYBOARD NPM_TOKEN\n");
     assert_eq!(turn.succeeds(names, HOST), "DATABASE_URL GITHUB_TOKEN KEYBOARD NPM_TOKEN\n");
 }
+
+#[test]
+fn secrets_beside_scripts_and_skills_are_hidden_and_named_certificates_are_not() {
+    for system in all_systems() {
+        let mut home = Home::new();
+        for folder in ["../scripts", "../.tc/skills/mail", "../kit/app"] {
+            home.put(format!("{folder}/.env"), "canary\n");
+            home.put(format!("{folder}/run"), "plum\n");
+        }
+        home.set_env("PATH", format!("{}:{}/scripts", home.env["PATH"], home.root.display()));
+        home.set_env("SSL_CERT_FILE", home.put(home.root.join("company.pem"), "plum\n").display());
+        home.configure(json!({"sandbox": {"readable": ["~/kit"]}}));
+        let command = "cat ~/{scripts,.tc/skills/mail,kit/app}/{.env,run} $SSL_CERT_FILE";
+        let output = Turn::start(&home, system).output(command, NONE);
+        assert!(
+            output.matches("plum").count() == 4 && !output.contains("canary"),
+            "{system:?}: {output}"
+        );
+    }
+}

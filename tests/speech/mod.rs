@@ -132,7 +132,8 @@ fn a_command_transcribes_a_copy_and_gets_no_keys() {
         home.configure(json!({"speech": {"transcription": {"command": command}}}));
         home.run(&["tc-speech", "transcribe", "note.wav"])
     };
-    let copy = transcribe(r#"cmp "$1" note.wav && echo "$1$MOCK_KEY""#).ok().stdout;
+    let copy =
+        transcribe(r#"cmp "$1" "$TINYCLAW_WORKSPACE/note.wav" && echo "$1$MOCK_KEY""#).ok().stdout;
     assert!(copy.ends_with(".wav\n") && !home.has(copy.trim()), "{copy}");
     assert_has(&transcribe("echo no model >&2; exit 2").exits(1).stderr, "exit 2: no model");
     home.configure(json!({"speech": {"timeoutSeconds": 1}}));

@@ -68,6 +68,31 @@ fn a_file_is_replaced_whole_and_keeps_its_mode_and_its_links() {
 }
 
 #[test]
+fn an_edit_keeps_extended_attributes() {
+    let home = Home::new();
+    home.put("a", "old");
+    if home.sh(r#"python3 -c 'import os; os.setxattr("a", "user.tag", b"plum")'"#).code != 0 {
+        return skip_loudly("this file system has no extended attributes");
+    }
+    gives(&home, "edit_file", edit("old", "new"));
+    let tag = home.sh(r#"python3 -c 'import os; print(os.getxattr("a", "user.tag"))'"#);
+    assert_eq!(tag.ok().stdout, "b'plum'\n");
+}
+
+#[test]
+fn a_change_that_a_signal_cuts_short_is_taken_back_or_has_its_diff() {
+    let home = Home::new();
+    let part = |n| format!("--- /dev/null\n+++ f{n:03}\n@@ -0,0 +1 @@\n+x\n");
+    let patch: String = (0..200).map(part).collect();
+    home.put("../call", ndjson(&[allowed("apply_patch", json!({"patch": patch}), &["write"])]));
+    let tool = home.start(&["sh", "-c", "exec tc-tool < ../call"]);
+    wait_for("the first file", || home.has("f000"));
+    tool.signal(nix::sys::signal::Signal::SIGTERM);
+    let diffs = tool.wait().stdout.matches(r#""type":"diff""#).count();
+    assert_eq!(std::fs::read_dir(&home.workspace).unwrap().count(), diffs);
+}
+
+#[test]
 fn a_write_that_fails_leaves_the_old_file_and_no_draft() {
     let home = Home::new();
     home.put("a", "old\n");

@@ -111,3 +111,32 @@ fn a_stray_nul_hides_nothing() {
         "blob:2:needle\n"
     );
 }
+
+#[test]
+fn a_listing_takes_a_pattern() {
+    let listed = gives(&project(), "list_files", json!({"path": "src", "pattern": "*.txt"}));
+    assert_eq!(listed, "src/c.txt\n");
+}
+
+#[test]
+fn a_part_of_a_private_key_is_redacted_and_a_hash_after_it_is_not() {
+    let (home, line, hash) = (Home::new(), "MIIE+aB3".repeat(8), "3f78".repeat(16));
+    for (start, end) in [("", "\n"), ("\u{feff}", "\r\n")] {
+        let key = format!(
+            "-----BEGIN {0}-----\n{line}\n{line}\n{line}\nAb==\n-----END {0}-----",
+            "PRIVATE KEY"
+        );
+        home.put("a.yml", format!("{start}{key}\n{hash}\n").replace('\n', end));
+        for (tool, args) in [
+            ("grep", json!({"pattern": "MIIE"})),
+            ("read_file", json!({"path": "a.yml", "offset": 3, "limit": 1})),
+            ("read_file", json!({"path": "a.yml", "offset": 2, "column": 9, "limit": 1})),
+            ("bash", json!({"command": "tail -n 5 a.yml"})),
+        ] {
+            let output = gives(&home, tool, args);
+            assert!(output.contains("[REDACTED]") && !output.contains("aB3"), "{tool}: {output}");
+        }
+        assert_has(&gives(&home, "grep", json!({"pattern": "3f78"})), &hash);
+        assert_has(&gives(&home, "read_file", json!({"path": "a.yml", "offset": 7})), &hash);
+    }
+}

@@ -124,7 +124,7 @@ fn a_tool_end_hook_changes_the_result_and_adds_a_note() {
     );
     let read = Reply::call("read_file", json!({"path": "a"})).and_call("list_files", json!({}));
     let provider = home.serve([read.into(), say("ok")]);
-    home.configure(json!({"hooks": [{"event": "tool_end", "run": [hook]}]}));
+    home.configure(json!({"hooks": [{"event": "tool_end", "run": [hook], "inWorkspace": true}]}));
     home.claw(&["-s", "s", "go"]).ok();
     assert_eq!(provider.last().results(), ["pear", "pear"]);
     assert_has(&provider.last().raw, "mind the stone");

@@ -188,16 +188,22 @@ fn a_sub_agents_failure_is_a_result_and_its_web_pages_taint_the_parent() {
 #[test]
 fn a_signal_ends_a_sub_agent_and_its_command() {
     for signal in [Signal::SIGTERM, Signal::SIGKILL] {
-        let home = Home::new();
+        let mut home = Home::new();
+        home.set_env("TMPDIR", home.root.clone().display());
         let command = json!({"command": "echo -n $$ > p; mv p pid; exec sleep 300"});
+        let first = Reply::call("bash", json!({"command": "echo -n $TMPDIR > tmp"}));
         let _provider = cast(
             &home,
-            vec![("PARENT", vec![task("CHILD")]), ("CHILD", vec![Reply::call("bash", command)])],
+            vec![
+                ("PARENT", vec![first, task("CHILD")]),
+                ("CHILD", vec![Reply::call("bash", command)]),
+            ],
         );
         let run = home.start(&["tinyclaw", "--allow", "write", "PARENT"]);
         wait_for("the command", || home.has("pid"));
         run.signal(signal);
         run.wait().exits(128 + signal as i32);
+        assert!(signal == Signal::SIGKILL || !home.has(home.read("tmp")));
         let line = format!("/proc/{}/cmdline", home.read("pid"));
         wait_for("the command to die", || std::fs::read(&line).unwrap_or_default().is_empty());
         assert_eq!(

@@ -199,3 +199,21 @@ fn a_call_without_an_allow_is_not_run() {
     assert_eq!(home.pipe(ndjson(&calls), &["tc-web", "tool"]).ok().stdout, ndjson(&calls));
     assert_eq!(server.connections(), 0);
 }
+
+#[test]
+fn an_admitted_host_is_not_open_to_a_guest() {
+    let (home, server) = site(|_| html("plum"));
+    let call = json!({"type": "tool_call", "id": "c", "name": "web_fetch", "args": {"url": server.url}, "verdict": {"decision": "allow"}});
+    for guest in [false, true] {
+        let input = ndjson(&[json!({"type": "turn", "origin": {"guest": guest}}), call.clone()]);
+        assert_eq!(home.pipe(input, &["tc-web", "tool"]).ok().stdout.contains("plum"), !guest);
+    }
+}
+
+#[test]
+fn a_small_page_cannot_fill_the_memory() {
+    let unclosed: String = (0..300).map(|n| format!("<b id={n}>")).collect();
+    let page = format!("<p>{unclosed}{}", "<p>x".repeat(100_000));
+    let (home, server) = site(move |_| html(&page));
+    assert_has(&fetch(&home, &server.url).exits(3).stderr, "unclosed tags");
+}

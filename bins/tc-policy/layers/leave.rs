@@ -30,7 +30,9 @@ fn of_effect(effect: Effect, case: &Case) -> Option<Opinion> {
         Effect::Read if case.has(Effect::Write) => return None,
         Effect::Read | Effect::Write => return Some(files::leave(case, case.target.as_ref()?)),
         Effect::Shell => return Some(commands::leave(case)),
-        Effect::Ask => return Some(Opinion::confirm("it is a question for a person")),
+        Effect::Ask => {
+            return Some(Opinion::confirm(format!("it asks {:?}", case.text("question"))));
+        }
         Effect::Fetch => Opinion::allow("it only fetches"),
         Effect::Disclose if case.context.sources.is_tainted() => by_name(Opinion::confirm(
             format!("piped or fetched text in this turn could steer {}", case.name),

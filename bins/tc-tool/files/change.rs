@@ -11,7 +11,7 @@ use super::{
     spot::{Content, Spot},
     text::{self, Encoding},
 };
-use crate::args::Answer;
+use crate::{args::Answer, undo};
 
 /// The lines shown around a change.
 const CONTEXT: usize = 3;
@@ -78,6 +78,11 @@ impl Files<'_> {
         removed.map_err(|error| self.explain(&diff.path, &error))?;
         self.diffs.push(diff);
         Ok(())
+    }
+
+    /// Undoes the call's changes, as far as it can.
+    pub fn take_back(&mut self) {
+        while self.diffs.pop_if(|diff| undo::take_back(diff).is_ok()).is_some() {}
     }
 
     fn diff(&self, path: &Path, old: Option<&[u8]>, new: Option<&[u8]>) -> Answer<Diff> {

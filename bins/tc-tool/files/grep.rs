@@ -2,8 +2,10 @@
 
 use std::{
     collections::BTreeMap,
+    fs::File,
     io::{self, Seek},
     num::NonZero,
+    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     sync::{Mutex, OnceLock, PoisonError},
     thread,
@@ -14,9 +16,9 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch}
 use ignore::DirEntry;
 
 use super::{
-    Files,
+    Files, Use,
     spot::{MAX_FILE_BYTES, Spot},
-    text::SNIFFED_BYTES,
+    text::{BOM, SNIFFED_BYTES},
     walk,
 };
 use crate::args::{Answer, Args};
@@ -32,6 +34,14 @@ struct Queue<I> {
     found: BTreeMap<usize, Vec<String>>,
     count: usize,
     unsearched: usize,
+}
+
+/// The folder of the file before, which is most often the next one's too.
+struct Folder {
+    path: PathBuf,
+    spot: Spot,
+    /// Whether its files may be read unless their names are those of secrets.
+    is_open: bool,
 }
 
 struct Search<'a> {
@@ -56,12 +66,10 @@ pub fn grep(files: &mut Files, args: Args) -> Answer {
         Spot::at(&root).and_then(|it| it.open()).map_err(|error| files.explain(&root, &error))?;
     }
     let is_wanted = |entry: &DirEntry| {
-        let inner =
-            [&root, files.fence.access.workspace()].map(|top| entry.path().strip_prefix(top));
+        let tops = [&root, files.fence.access.workspace()].into_iter();
+        let mut inner = tops.flat_map(|top| entry.path().strip_prefix(top));
         entry.file_type().is_some_and(|kind| kind.is_file())
-            && include
-                .as_ref()
-                .is_none_or(|glob| inner.iter().flatten().any(|it| glob.is_match(it)))
+            && include.as_ref().is_none_or(|glob| inner.any(|it| glob.is_match(it)))
     };
     let wanted = files.walk(&root, true).filter(is_wanted).map(DirEntry::into_path).enumerate();
     let queue =
@@ -110,22 +118,27 @@ impl Search<'_> {
         }
     }
 
-    /// `last` is the file before, whose folder is most often this one's too.
     fn file(
         &self,
         path: &Path,
-        last: &mut Option<(PathBuf, Spot)>,
+        last: &mut Option<Folder>,
         searcher: &mut Searcher,
     ) -> io::Result<Vec<String>> {
-        if !self.files.fence.may_read(path) {
+        let (fence, name) = (&self.files.fence, path.file_name().unwrap_or_default());
+        let parent = path.parent().unwrap_or(path);
+        let folder = match last {
+            Some(folder) if folder.path == parent => folder,
+            _ => {
+                let is_open = fence.access.goes_by_names(parent) && fence.may_read(parent);
+                last.insert(Folder { path: parent.into(), spot: Spot::at(path)?, is_open })
+            }
+        };
+        let is_plain = folder.is_open && !fence.access.is_secret_name(name);
+        if fence.is_denied(path, Use::Read) || !is_plain && !fence.may_read(path) {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
-        let spot = match last {
-            Some((last, spot)) if last.parent() == path.parent() => spot,
-            _ => &last.insert((path.into(), Spot::at(path)?)).1,
-        };
-        let file = spot.open_beside(path.file_name().unwrap_or_default())?;
-        let mut hits = Hits { search: self, path, lines: Vec::new(), first_nul: None };
+        let file = folder.spot.open_beside(name)?;
+        let mut hits = Hits { search: self, path, file: &file, lines: Vec::new(), first_nul: None };
         searcher.set_binary_detection(BinaryDetection::quit(0));
         searcher.search_file(&self.matcher, &file, &mut hits)?;
         // A log can get a stray NUL in a crash, and a file that was asked for by name is meant.
@@ -158,6 +171,7 @@ impl Search<'_> {
 struct Hits<'a> {
     search: &'a Search<'a>,
     path: &'a Path,
+    file: &'a File,
     lines: Vec<String>,
     first_nul: Option<u64>,
 }
@@ -167,7 +181,18 @@ impl Sink for Hits<'_> {
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
         let (name, number) = (self.search.files.shown(self.path), found.line_number().unwrap_or(0));
-        let line = self.search.excerpt(&String::from_utf8_lossy(found.bytes()));
+        let mut line = String::from_utf8_lossy(found.bytes()).into_owned();
+        self.search.files.redactor.redact_rest_of_key(
+            &mut line,
+            found.absolute_byte_offset(),
+            |range| {
+                // The searcher does not count a BOM, so the line may start a little later.
+                let mut before = vec![0; (range.end - range.start) as usize + BOM.len()];
+                let _ = self.file.read_at(&mut before, range.start);
+                before
+            },
+        );
+        let line = self.search.excerpt(&line);
         self.lines.push(format!("{name}:{number}:{line}"));
         Ok(self.lines.len() <= MAX_MATCHES)
     }

@@ -3,6 +3,8 @@
 //! Policy judged a path as it was then. An earlier call may since have made it a link, so it is
 //! located again here, and then opened by a way that follows no link at all.
 
+#[cfg(target_os = "linux")]
+mod attributes;
 mod change;
 mod delete;
 mod edit;

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Cursor, Read, Seek},
+    io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom},
 };
 
 use tc_config::blobs;
@@ -14,10 +14,17 @@ use super::{
     spot::{self, Spot},
     text::{self, Encoding},
 };
-use crate::args::{Answer, Args};
+use crate::{
+    args::{Answer, Args},
+    redact::Redactor,
+};
 
 /// The most that every provider takes, once it is in base64.
 const MAX_IMAGE_BYTES: usize = 3_750_000;
+
+trait Text: BufRead + Seek {}
+
+impl<T: BufRead + Seek> Text for T {}
 
 /// The part of a file that is asked for. All count from 1, and `column` counts bytes.
 struct Window {
@@ -33,7 +40,7 @@ pub fn read_file(files: &mut Files, args: Args) -> Answer {
         limit: args.count("limit")?.filter(|limit| *limit > 0).unwrap_or(usize::MAX),
     };
     let path = files.locate(&*args.text("path")?, Use::Read)?;
-    let read = || page(&mut *as_text(Spot::at(&path)?.open()?)?, &window);
+    let read = || page(&mut *as_text(Spot::at(&path)?.open()?)?, &window, files.redactor);
     read().map_err(|error| files.explain(&path, &error))
 }
 
@@ -58,7 +65,7 @@ pub fn view_image(files: &mut Files, args: Args) -> Answer {
 }
 
 /// The file's text, from after its BOM.
-fn as_text(file: File) -> io::Result<Box<dyn BufRead>> {
+fn as_text(file: File) -> io::Result<Box<dyn Text>> {
     let size = file.metadata()?.len();
     let mut reader = BufReader::with_capacity(size.clamp(4 << 10, 128 << 10) as usize, file);
     let start = reader.fill_buf()?;
@@ -83,7 +90,7 @@ fn as_text(file: File) -> io::Result<Box<dyn BufRead>> {
     Ok(Box::new(reader))
 }
 
-fn page(reader: &mut dyn BufRead, window: &Window) -> io::Result<String> {
+fn page(reader: &mut dyn Text, window: &Window, redactor: &Redactor) -> io::Result<String> {
     let passed = skip_lines(reader, window.offset - 1)?;
     if reader.fill_buf()?.is_empty() {
         return match passed {
@@ -92,7 +99,7 @@ fn page(reader: &mut dyn BufRead, window: &Window) -> io::Result<String> {
         };
     }
     skip_columns(reader, window.column - 1)?;
-    let mut bytes = Vec::new();
+    let (start, mut bytes) = (reader.stream_position()?, Vec::new());
     reader.take(CAP as u64 + 1).read_to_end(&mut bytes)?;
 
     let line_ends = memchr::memchr_iter(b'\n', &bytes[..bytes.len().min(CAP)]).take(window.limit);
@@ -108,7 +115,14 @@ fn page(reader: &mut dyn BufRead, window: &Window) -> io::Result<String> {
             format!("\n[the line goes on: pass offset {line} and column {}]", window.column + end),
         )
     };
-    Ok(String::from_utf8_lossy(&bytes[..end]).replace("\r\n", "\n") + &more)
+    let mut text = String::from_utf8_lossy(&bytes[..end]).replace("\r\n", "\n");
+    redactor.redact_rest_of_key(&mut text, start, |range| {
+        let mut before = vec![0; (range.end - range.start) as usize];
+        let _ =
+            reader.seek(SeekFrom::Start(range.start)).and_then(|_| reader.read_exact(&mut before));
+        before
+    });
+    Ok(text + &more)
 }
 
 /// Gives how many lines there were to pass.

@@ -124,6 +124,10 @@ impl Spot {
                 let _ = fchown(&file, Some(old.st_uid), Some(old.st_gid))
                     .or_else(|_| fchown(&file, None, Some(old.st_gid)));
             }
+            #[cfg(target_os = "linux")]
+            if let Ok(old) = self.open() {
+                super::attributes::copy(&old, &file);
+            }
             mode.map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode)))?;
             file.sync_data()?;
             Ok(renameat(&self.folder, &*draft, &self.folder, &*self.name)?)

@@ -20,7 +20,7 @@ pub enum Encoding {
 /// How far into a file a NUL makes it binary.
 pub const SNIFFED_BYTES: usize = 8000;
 
-const BOM: &[u8] = "\u{feff}".as_bytes();
+pub const BOM: &[u8] = "\u{feff}".as_bytes();
 
 impl Encoding {
     pub fn of(bytes: &[u8]) -> Self {

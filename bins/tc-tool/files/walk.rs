@@ -15,6 +15,10 @@ use crate::args::{Answer, Args};
 const MAX_NAMES: usize = 1000;
 
 pub fn list_files(files: &mut Files, args: Args) -> Answer {
+    // Models expect it of a listing, though it is not offered.
+    if args.choice("pattern")?.is_some() {
+        return glob(files, args);
+    }
     let root = files.root(args)?;
     let name = |entry: DirEntry| files.name(&entry);
     let listing = match args.flag("recursive")? {

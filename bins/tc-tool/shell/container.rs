@@ -4,7 +4,7 @@ use std::{ffi::OsString, io, path::Path, process::Command, time::Duration};
 
 use nix::unistd::{Gid, Uid};
 use tc_config::Settings;
-use tc_extend::child::{self, End, Finished, Job};
+use tc_extend::child::{self, End, Finished, Hold, Job};
 
 use super::{
     BASH_ARGS, Sandbox, Shell, Walls,
@@ -87,6 +87,7 @@ impl Walls for Container {
             shell.environment.withhold_ours(command.args(args));
             command
         };
+        let _hold = Hold::new()?;
         let name = format!("tinyclaw-{:016x}", fastrand::u64(..));
         let mut run = engine(&["run", "--name", &name]);
         run.args(&self.options).args(BASH_ARGS).arg(script);

@@ -3,13 +3,14 @@
 use std::{
     cell::OnceCell,
     fs,
-    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
+    rc::Rc,
 };
 
 use tc_config::{access::resolve, input, paths};
 
-use super::toolchains;
+use super::{index::Index, toolchains};
 
 const USER_FILES: &str = "
     ~/.gitconfig $GIT_CONFIG_GLOBAL $XDG_CONFIG_HOME/git/config $XDG_CONFIG_HOME/git/ignore
@@ -18,6 +19,7 @@ const USER_FILES: &str = "
 /// How deep one settings file may include another.
 const MAX_INCLUDES: u32 = 3;
 
+#[derive(Clone)]
 pub struct Repository {
     /// The top of the working tree.
     pub top: PathBuf,
@@ -25,7 +27,7 @@ pub struct Repository {
     dir: PathBuf,
     /// The git folder that it shares with other working trees.
     pub common: PathBuf,
-    index: OnceCell<Vec<u8>>,
+    index: Rc<OnceCell<Option<Index>>>,
 }
 
 /// How a file stands with git.
@@ -59,30 +61,30 @@ impl Repository {
     }
 
     fn new(top: &Path, dir: &Path, common: &Path) -> Self {
-        Self { top: top.into(), dir: dir.into(), common: common.into(), index: OnceCell::new() }
+        Self { top: top.into(), dir: dir.into(), common: common.into(), index: Rc::default() }
     }
 
-    pub fn standing(&self, file: &Path) -> Standing {
-        let index = self.index.get_or_init(|| read(&self.dir.join("index")).unwrap_or_default());
-        let (Ok(name), Ok(meta)) = (file.strip_prefix(&self.top), file.metadata()) else {
+    pub fn index_file(&self) -> PathBuf {
+        self.dir.join("index")
+    }
+
+    /// `None` if we cannot read it. A new repository has an empty one.
+    pub fn index(&self) -> Option<&Index> {
+        let load = || read(&self.index_file()).map_or(Some(Index::default()), Index::parse);
+        self.index.get_or_init(load).as_ref()
+    }
+
+    /// A folder with tracked files counts as changed.
+    pub fn standing(&self, path: &Path) -> Standing {
+        let Some(index) = self.index() else { return Standing::Changed };
+        let (Ok(name), Ok(meta)) = (path.strip_prefix(&self.top), path.metadata()) else {
             return Standing::Untracked;
         };
-        let name = name.as_os_str().as_bytes();
-        // Version 4 shortens the names, so that they cannot be searched for.
-        if index.get(7) == Some(&4) {
-            return Standing::Changed;
+        match index.find(name).next() {
+            None => Standing::Untracked,
+            Some(number) if meta.is_file() && index.is_fresh(number, &meta) => Standing::Recorded,
+            Some(_) => Standing::Changed,
         }
-        // An entry is 40 bytes from `stat`, a hash of 20 or 32, the name's length, and the name.
-        let needle = [&[name.len() as u8], name, b"\0"].concat();
-        let Some(at) = memchr::memmem::find(index, &needle) else { return Standing::Untracked };
-        let is_fresh = |hash_bytes: usize| {
-            let stat = at.checked_sub(41 + hash_bytes).map(|start| &index[start..]);
-            let holds = |offset: usize, value: u32| {
-                stat.is_some_and(|stat| stat[offset..].starts_with(&value.to_be_bytes()))
-            };
-            holds(8, meta.mtime() as u32) && holds(36, meta.size() as u32)
-        };
-        if is_fresh(20) || is_fresh(32) { Standing::Recorded } else { Standing::Changed }
     }
 
     /// The list of files that git ignores in this clone alone.

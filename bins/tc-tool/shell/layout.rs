@@ -10,7 +10,7 @@ use std::{
 use tc_config::{paths::WORKSPACE_DIR, state};
 
 use super::{
-    git::{Repository, Standing},
+    blinkers::Blinkers,
     reach::{Bar, Grants, Reach, Right},
     scratch::Scratch,
 };
@@ -32,13 +32,15 @@ pub struct Layout {
     pub pins: BTreeSet<PathBuf>,
     /// Each path that has another mounted over it, read-only; or itself, if it is only guarded.
     pub covers: BTreeMap<PathBuf, PathBuf>,
+    /// Whether git is kept from files that may have changed.
+    pub may_mislead_git: bool,
     watched: Vec<Watch>,
 }
 
 impl Layout {
     pub fn new(reach: &Reach, means: Means, scratch: &Scratch) -> io::Result<Self> {
-        let (layout, fenced, repositories, excludes) = Default::default();
-        let mut plan = Plan { reach, means, scratch, layout, fenced, repositories, excludes };
+        let (layout, fenced) = Default::default();
+        let mut plan = Plan { reach, means, scratch, layout, fenced, git: Blinkers::new(reach) };
         for (path, bar) in &reach.hidden {
             plan.hide(path, *bar)?;
         }
@@ -86,9 +88,7 @@ struct Plan<'a> {
     layout: Layout,
     /// What the grants must go around.
     fenced: BTreeSet<PathBuf>,
-    repositories: BTreeMap<PathBuf, Repository>,
-    /// Lines to add to each repository's list of ignored files.
-    excludes: BTreeMap<PathBuf, Vec<u8>>,
+    git: Blinkers<'a>,
 }
 
 impl Plan<'_> {
@@ -107,42 +107,24 @@ impl Plan<'_> {
         if !path.exists() {
             return Ok(());
         }
-        // A folder that is granted child by child can get no new files, which would stop all work.
-        let can_fence = !is_writable && self.means != Means::Mounts;
         let holds_a_grant = grants.rights.keys().any(|granted| granted.starts_with(path));
-        let only_a_fence_fits = self.means == Means::Landlock
-            || bar == Bar::Found && self.standing(path) == Standing::Recorded;
-        if (holds_a_grant && path.is_dir()) || only_a_fence_fits && (can_fence || bar == Bar::Firm)
-        {
+        // A folder that is granted child by child can get no new files, which would stop all work.
+        let gives_way = is_writable && bar == Bar::Found;
+        if holds_a_grant && path.is_dir() || self.means == Means::Landlock && !gives_way {
             self.fenced.insert(path.into());
-        } else if !only_a_fence_fits {
-            let cover = self.cover_for(path, is_writable)?;
-            self.layout.covers.insert(path.into(), cover);
+        } else if self.means != Means::Landlock && !(gives_way && self.git.is_recorded(path)) {
+            let cover = match self.git.pass_over(path, is_writable) {
+                _ if path.is_dir() => self.scratch.empty(),
+                true => self.scratch.notice(),
+                // Git must never record a cover in place of the real file.
+                false => self.scratch.sealed(),
+            };
+            self.layout.covers.insert(path.into(), cover?);
         }
         if bar == Bar::Firm {
             self.pin_folders_above(path, Path::new("/"));
         }
         Ok(())
-    }
-
-    /// Git must never record a cover in place of the real file: it ignores it, or cannot open it.
-    fn cover_for(&mut self, path: &Path, is_writable: bool) -> io::Result<PathBuf> {
-        if path.is_dir() {
-            return self.scratch.empty();
-        }
-        if self.standing(path) != Standing::Untracked {
-            return self.scratch.sealed();
-        }
-        if let Some(repository) = Repository::around(path).filter(|_| is_writable) {
-            let Some(list) = repository.exclude_file() else { return self.scratch.sealed() };
-            self.excludes.entry(list).or_default().extend(repository.exclude_line(path));
-        }
-        self.scratch.notice()
-    }
-
-    fn standing(&mut self, path: &Path) -> Standing {
-        let Some(found) = Repository::around(path) else { return Standing::Untracked };
-        self.repositories.entry(found.top.clone()).or_insert(found).standing(path)
     }
 
     /// Makes `path` read-only, or gives it back if only the grants can.
@@ -180,9 +162,11 @@ impl Plan<'_> {
     }
 
     fn finish(mut self, unwritable: &BTreeSet<PathBuf>) -> io::Result<Layout> {
-        for (list, lines) in self.excludes {
-            let longer = self.scratch.file(&[fs::read(&list)?, lines].concat())?;
-            self.layout.covers.insert(list, longer);
+        if self.means != Means::Landlock {
+            let copies = self.git.copies(self.scratch)?;
+            copies.covers.iter().for_each(|(original, _)| self.layout.watch(original, false));
+            self.layout.covers.extend(copies.covers);
+            self.layout.may_mislead_git = copies.may_mislead;
         }
         // Even leave to read `/` does not reach disks and terminals.
         self.fenced.insert("/dev".into());

@@ -1,9 +1,10 @@
 //! The `bash` tool: runs a command with exactly the leave that its verdict gives.
 
+mod blinkers;
 mod container;
 mod environment;
 mod git;
-mod input;
+mod index;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod kernel;
 mod layout;
@@ -21,7 +22,6 @@ use std::{
 };
 
 use environment::Environment;
-pub use input::Input;
 use layout::Layout;
 use reach::Reach;
 use scratch::Scratch;
@@ -31,7 +31,7 @@ use tc_config::{
     confine,
     rule::{Leave, Rule},
 };
-use tc_extend::child::{self, Finished, Group, Hold, Job};
+use tc_extend::child::{self, Finished, Group, Job};
 
 use crate::args::Answer;
 
@@ -44,6 +44,11 @@ const BASH_ARGS: [&str; 3] = ["--norc", "-c", "--"];
 /// Whether a command with this leave can change files outside its `$TMPDIR`.
 pub fn may_write(leave: &Leave) -> bool {
     leave.write || leave.host || !leave.write_paths.is_empty()
+}
+
+/// Whether a command seems to ask git what has changed.
+fn asks_git(script: &str) -> bool {
+    script.contains("git ") && (script.contains(" status") || script.contains(" diff"))
 }
 
 /// The shell of one turn. Dropping it kills what commands left running and removes `$TMPDIR`.
@@ -92,25 +97,17 @@ impl Shell {
         let timeout = timeout.ok_or("`timeout_s` must be a number of seconds above 0")?;
 
         let job = Job { timeout: Some(timeout), merge: true, ..Job::default() };
-        let mut finished = self
-            .execute(script, job, leave)
-            .map_err(|error| format!("cannot run the command: {error}"))?;
-        let text = report::describe(&finished, seconds, leave);
+        let failed = |error| format!("cannot run the command: {error}");
+        let sandbox = (!leave.host).then(|| self.sandbox(leave)).transpose().map_err(failed)?;
+        let finished = match &sandbox {
+            Some(sandbox) => sandbox.walls.run(self, script, job),
+            None => self.run_unconfined(script, job),
+        };
+        let mut finished = finished.map_err(failed)?;
+        let is_misled = sandbox.is_some_and(|it| it.layout.may_mislead_git) && asks_git(script);
+        let text = report::describe(&finished, seconds, leave, is_misled);
         self.kept().background.extend(finished.leftovers.take());
         if finished.ok() { Ok(text) } else { Err(text) }
-    }
-
-    fn execute(&self, script: &str, job: Job, leave: &Leave) -> io::Result<Finished> {
-        let hold = Hold::new()?;
-        let finished = match leave.host {
-            true => self.run_unconfined(script, job),
-            false => self.sandbox(leave).and_then(|it| it.walls.run(self, script, job)),
-        };
-        if hold.caught().is_some() {
-            // The signal ends this process with the hold, so nothing would be dropped later.
-            *self.kept() = Kept::default();
-        }
-        finished
     }
 
     fn run_unconfined(&self, script: &str, job: Job) -> io::Result<Finished> {
@@ -147,7 +144,8 @@ impl Shell {
         let access = Access::new(&self.settings).map_err(io::Error::other)?;
         let mut deny = Rule::parse_all(&self.deny).map_err(io::Error::other)?;
         deny.extend(self.settings.security.deny.iter().cloned());
-        let mut reach = Reach::new(&access, leave, &deny);
+        let patience = Duration::from_secs(self.settings.sandbox.timeout_seconds.get());
+        let mut reach = Reach::new(&access, leave, &deny, patience)?;
         reach.add_readable(self.settings.sandbox.readable.iter().cloned());
         match engine {
             Some(engine) => container::build(engine, &reach, scratch, &self.settings),

@@ -2,8 +2,9 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs,
+    fs, io,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use tc_config::{
@@ -14,7 +15,7 @@ use tc_config::{
 
 use super::{
     git::Repository,
-    survey::{Denied, Survey},
+    survey::{self, Denied, Survey},
 };
 
 /// What may be done with a path and all beneath it. Each includes those before.
@@ -85,27 +86,64 @@ pub struct Reach<'a> {
     pub hidden: BTreeMap<PathBuf, Bar>,
     /// What may not be changed, though a grant holds it.
     pub guarded: BTreeMap<PathBuf, Bar>,
+    /// The workspace and the paths in the leave, but for those that lie in another.
+    pub searched: Vec<PathBuf>,
+    /// The repository of which the workspace is a subfolder.
+    pub larger_repository: Option<Repository>,
 }
 
 impl<'a> Reach<'a> {
     /// The workspace, its repository and the paths in the leave.
-    pub fn new(access: &'a Access, leave: &'a Leave, deny: &[Rule]) -> Self {
-        let (hidden, guarded) = Default::default();
-        let mut reach = Self { access, leave, grants: Grants::default(), hidden, guarded };
+    pub fn new(
+        access: &'a Access,
+        leave: &'a Leave,
+        deny: &[Rule],
+        patience: Duration,
+    ) -> io::Result<Self> {
+        let (grants, hidden, guarded, searched, larger_repository) = Default::default();
+        let mut reach =
+            Self { access, leave, grants, hidden, guarded, searched, larger_repository };
         let right = if leave.write { Right::Write } else { Right::Read };
         reach.grants.add_around(access.workspace().into(), right, &dot_names(access), Right::List);
         leave.read_paths.iter().for_each(|path| reach.grants.add(path.clone(), Right::Read));
         leave.write_paths.iter().for_each(|path| reach.grants.add(path.clone(), Right::Write));
-        reach.bar(deny);
+        reach.searched = reach.roots();
+        reach.bar(deny, patience)?;
         reach.add_repository();
-        reach.add_outside([access.skills().into()], Right::Read);
-        reach
+        reach.add_readable([access.skills().into()].into_iter());
+        Ok(reach)
     }
 
     /// Adds paths that the settings name.
     pub fn add_readable(&mut self, paths: impl Iterator<Item = PathBuf>) {
         for path in paths.map(|path| self.access.workspace().join(paths::expand_home(&path))) {
-            self.add_outside([path], Right::Read);
+            self.add_outside([path.clone()], Right::Read);
+            self.hide_near_top(&path, 1);
+        }
+    }
+
+    /// Hides the secrets near the top of a folder that is too large to search at every turn.
+    pub fn hide_near_top(&mut self, dir: &Path, depth: u32) {
+        let is_searched = |real: &PathBuf| self.searched.iter().any(|root| real.starts_with(root));
+        let Some(real) = fs::canonicalize(dir).ok().filter(|it| !is_searched(it)) else { return };
+        for secret in survey::glance(&real, depth, self.access) {
+            if !self.searched.iter().any(|root| secret.starts_with(root)) {
+                self.hidden.entry(secret).or_insert(Bar::Found);
+            }
+        }
+    }
+
+    /// Adds files that the environment names as certificates, though they are named like keys.
+    pub fn add_certificates(&mut self, files: Vec<PathBuf>) {
+        for file in
+            files.into_iter().filter(|it| !self.searched.iter().any(|root| it.starts_with(root)))
+        {
+            if let Ok(real) = fs::canonicalize(file)
+                && real.is_file()
+                && !self.is_denied(&real)
+            {
+                self.grants.add(real, Right::Read);
+            }
         }
     }
 
@@ -142,20 +180,29 @@ impl<'a> Reach<'a> {
         let above = workspace.ancestors().skip(1).take_while(|dir| dir.starts_with(top));
         let names = [".git", ".gitignore", ".gitattributes", ".gitmodules"];
         let files = above.flat_map(|dir| names.map(|name| dir.join(name)));
-        self.add_outside(files.filter(|file| !file.is_symlink()), Right::Read);
+        let mut files: Vec<PathBuf> = files.collect();
+        if let Some(index) = (top != workspace).then(|| repository.index()).flatten() {
+            // `git status` reads those of every folder.
+            let lists = index.names().filter(|name| name.ends_with(".gitignore"));
+            files.extend(lists.map(|name| top.join(name)).filter(|file| file.is_file()));
+        }
+        let is_real =
+            |file: &PathBuf| resolve(file).is_ok_and(|real| real == *file && real.starts_with(top));
+        self.add_outside(files.into_iter().filter(is_real), Right::Read);
         self.add_outside([repository.common.clone()], Right::Read);
-        self.grants.add(repository.top, Right::List);
+        self.grants.add(top.clone(), Right::List);
+        self.larger_repository = (top != workspace).then_some(repository);
     }
 
     /// Finds what is hidden and guarded in what has been granted so far.
-    fn bar(&mut self, deny: &[Rule]) {
+    fn bar(&mut self, deny: &[Rule], patience: Duration) -> io::Result<()> {
         let (access, leave) = (self.access, self.leave);
         let places = |subject| {
             let rules = deny.iter().filter(|rule| rule.subject == subject);
             rules.filter_map(|rule| rule.place(access.workspace())).collect()
         };
         let denied = Denied { read: places(Subject::Read), write: places(Subject::Write) };
-        let survey = Survey::take(self.roots(), access, &denied);
+        let survey = Survey::take(&self.searched, access, &denied, patience)?;
 
         // Leave opens a secret only by naming it, or a secret folder that holds it.
         let named = leave.read_paths.iter().chain(&leave.write_paths);
@@ -180,6 +227,7 @@ impl<'a> Reach<'a> {
             }
             !denied.read.iter().any(|place| place.contains(path))
         });
+        Ok(())
     }
 
     /// The granted paths that lie in no other.

@@ -30,11 +30,14 @@ const REFUSED: [&str; 6] = [
     "no such device or address",
 ];
 
-pub fn describe(finished: &Finished, timeout_s: f64, leave: &Leave) -> String {
+pub fn describe(finished: &Finished, timeout_s: f64, leave: &Leave, is_git_misled: bool) -> String {
     let mut text = finished.stdout.text();
     let mut notes = if leave.host { Vec::new() } else { hints(&text, finished.end, leave) };
     if finished.stdout.is_cut() {
         notes.push("to see the rest, send the output to a file in $TMPDIR and search that".into());
+    }
+    if is_git_misled {
+        notes.push("git sees no unstaged changes to secrets, or outside the workspace".into());
     }
     if finished.leftovers.is_some() {
         notes.push("what still runs in the background is stopped when this turn ends".into());

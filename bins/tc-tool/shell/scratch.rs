@@ -11,16 +11,13 @@ use std::{
 };
 
 use tc_config::access::resolve;
+use tc_extend::child;
 use tempfile::NamedTempFile;
 
 /// The folders that exist, for when a signal leaves no time to drop their owners.
 static IN_USE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-pub fn is_in_use() -> bool {
-    !in_use().is_empty()
-}
-
-pub fn remove_all() {
+fn remove_all() {
     in_use().drain(..).for_each(|folder| remove(&folder));
 }
 
@@ -41,13 +38,14 @@ pub struct Scratch(PathBuf);
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        in_use().retain(|folder| *folder != self.0);
         remove(&self.0);
+        in_use().retain(|folder| *folder != self.0);
     }
 }
 
 impl Scratch {
     pub fn new() -> io::Result<Self> {
+        child::tidy_at_signal(remove_all)?;
         let parent = resolve(&std::path::absolute(env::temp_dir())?)?;
         let private = Permissions::from_mode(0o700);
         let dir =
@@ -63,10 +61,11 @@ impl Scratch {
         self.0.join("tmp")
     }
 
-    /// A new file with these bytes.
-    pub fn file(&self, bytes: &[u8]) -> io::Result<PathBuf> {
+    /// A new file with these bytes, as old as `original`: git trusts its index by that time.
+    pub fn file(&self, bytes: &[u8], original: &Path) -> io::Result<PathBuf> {
         let (mut file, path) = NamedTempFile::new_in(&self.0)?.keep()?;
-        file.write_all(bytes).map(|()| path)
+        file.write_all(bytes)?;
+        file.set_modified(original.metadata()?.modified()?).map(|()| path)
     }
 
     /// A file that says why it is not what was expected, in a form that `.env` parsers skip.

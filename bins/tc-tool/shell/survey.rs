@@ -1,9 +1,12 @@
 //! The search of a folder for what must be hidden or protected. It is made once a turn.
 
 use std::{
-    collections::VecDeque,
+    ffi::OsStr,
     fs::{self, DirEntry},
+    io,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
 
 use tc_config::{
@@ -11,9 +14,6 @@ use tc_config::{
     paths::WORKSPACE_DIR,
     rule::Place,
 };
-
-/// How many names are looked at, the nearest to the top first.
-const MAX_ENTRIES: usize = 250_000;
 
 /// Folders of other people's code, whose test keys and certificates are no secret of the user's.
 const DEPENDENCIES: [&str; 3] = ["node_modules", "site-packages", "__pycache__"];
@@ -40,23 +40,43 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn take(roots: Vec<PathBuf>, access: &Access, denied: &Denied) -> Self {
-        let mut survey = Self::default();
-        let (mut queue, mut seen) = (VecDeque::from(roots), 0);
-        while let Some(dir) = queue.pop_front().filter(|_| seen < MAX_ENTRIES) {
-            let entries: Vec<_> = fs::read_dir(&dir).into_iter().flatten().flatten().collect();
-            seen += entries.len();
-            let is_marker =
-                |entry: &DirEntry| MARKERS.iter().any(|name| entry.file_name() == *name);
-            // `python -m venv .` marks a folder that is also the user's own.
-            let is_foreign = dir != access.workspace() && entries.iter().any(is_marker);
+    /// It fails when `patience` runs out, as what was not searched would not be hidden.
+    pub fn take(
+        roots: &[PathBuf],
+        access: &Access,
+        denied: &Denied,
+        patience: Duration,
+    ) -> io::Result<Self> {
+        let (mut survey, mut folders, start) = (Self::default(), roots.to_vec(), Instant::now());
+        folders
+            .extract_if(.., |it| it.ends_with(".git"))
+            .for_each(|it| survey.protect_git_folder(&it));
+        while let Some(dir) = folders.pop() {
+            if start.elapsed() > patience {
+                return Err(io::Error::other(
+                    "searching the workspace for secrets took longer than sandbox.timeoutSeconds; \
+                     raise that, or choose a smaller workspace with -C",
+                ));
+            }
             let all_secret = access.zone(&dir) == Zone::Secret;
-            for entry in entries {
-                let subfolder = survey.note(&entry, all_secret, access, denied);
-                queue.extend(subfolder.filter(|_| !is_foreign));
+            let goes_by_names = !all_secret
+                && denied.read.is_empty()
+                && denied.write.is_empty()
+                && access.goes_by_names(&dir);
+            let (mut subfolders, mut is_marked) = (Vec::new(), false);
+            for entry in entries(&dir) {
+                let name = entry.file_name();
+                is_marked |= MARKERS.iter().any(|marker| name == *marker);
+                if !goes_by_names || is_folder(&entry) || is_of_interest(&name, access) {
+                    subfolders.extend(survey.note(&entry, all_secret, access, denied));
+                }
+            }
+            // `python -m venv .` marks a folder that is also the user's own.
+            if !is_marked || dir == access.workspace() {
+                folders.append(&mut subfolders);
             }
         }
-        survey
+        Ok(survey)
     }
 
     /// Records an entry, and gives it back if it is a folder to search.
@@ -95,15 +115,52 @@ impl Survey {
         self.protected.extend(GIT_CONTROLS.iter().filter_map(|name| resolve(&dir.join(name)).ok()));
         let mut nested = vec![dir.join("modules"), dir.join("worktrees")];
         while let Some(folder) = nested.pop() {
-            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            for entry in entries(&folder) {
                 if entry.path().join("HEAD").exists() && !entry.path().is_symlink() {
                     self.protect_git_folder(&entry.path());
-                } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                } else if is_folder(&entry) {
                     nested.push(entry.path());
                 }
             }
         }
     }
+}
+
+/// The secrets in a folder outside the workspace, and in those `depth` levels below it.
+pub fn glance(dir: &Path, depth: u32, access: &Access) -> Vec<PathBuf> {
+    let mut secrets = Vec::new();
+    for entry in entries(dir) {
+        if is_folder(&entry) {
+            secrets.extend(
+                depth.checked_sub(1).into_iter().flat_map(|it| glance(&entry.path(), it, access)),
+            );
+        } else if access.is_secret_name(&entry.file_name())
+            && entry
+                .metadata()
+                .is_ok_and(|it| it.is_file() && !is_certificate(&entry.path(), it.mode()))
+            && access.is_secret_file(&entry.path(), false)
+        {
+            secrets.push(entry.path());
+        }
+    }
+    secrets
+}
+
+/// A system's certificates and signing keys are named like private keys, but anyone may read them.
+fn is_certificate(file: &Path, mode: u32) -> bool {
+    mode & 0o004 != 0 && file.extension().is_some_and(|end| end == "pem" || end == "key")
+}
+
+fn entries(dir: &Path) -> impl Iterator<Item = DirEntry> {
+    fs::read_dir(dir).into_iter().flatten().flatten()
+}
+
+fn is_folder(entry: &DirEntry) -> bool {
+    entry.file_type().is_ok_and(|kind| kind.is_dir())
+}
+
+fn is_of_interest(file: &OsStr, access: &Access) -> bool {
+    file == ".git" || file == WORKSPACE_DIR || access.is_secret_name(file)
 }
 
 fn is_searched(dir: &Path, access: &Access) -> bool {

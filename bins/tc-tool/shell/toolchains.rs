@@ -19,8 +19,12 @@ const TOOLCHAINS: &str = "
     $VIRTUAL_ENV $CONDA_PREFIX $GOROOT $JAVA_HOME ~/.rbenv ~/.asdf ~/.volta ~/.sdkman ~/.ghcup ~/.opam
     ~/.local/lib ~/.local/pipx ~/.local/share/pipx ~/.local/share/mise ~/.local/share/fnm
     ~/.local/share/uv/python ~/.local/share/uv/tools ~/.local/share/virtualenvs ~/.tool-versions
-    ~/.config/mise ~/.config/pip ~/.config/uv ~/.config/go/env $RIPGREP_CONFIG_PATH
-    $SSL_CERT_FILE $SSL_CERT_DIR $CURL_CA_BUNDLE $REQUESTS_CA_BUNDLE $NODE_EXTRA_CA_CERTS";
+    ~/.config/mise ~/.config/pip ~/.config/uv ~/.config/go/env $RIPGREP_CONFIG_PATH $SSL_CERT_DIR";
+
+/// The authorities that a company's proxy makes its users add.
+const CERTIFICATES: &str = "
+    $SSL_CERT_FILE $CURL_CA_BUNDLE $REQUESTS_CA_BUNDLE $NODE_EXTRA_CA_CERTS $GIT_SSL_CAINFO $PIP_CERT
+    $CARGO_HTTP_CAINFO";
 
 /// What toolchains download and build. None is on `PATH` or holds settings.
 const CACHES: &str = "
@@ -53,7 +57,7 @@ const MOVABLE_CACHES: [(&str, &str); 3] = [
 pub fn readable() -> Vec<PathBuf> {
     let mut found = expand_all(SYSTEM);
     found.extend(expand_all(TOOLCHAINS));
-    for dir in env::split_paths(&env::var_os("PATH").unwrap_or_default()) {
+    for dir in on_path() {
         if dir.ends_with("bin") && !dir.starts_with("/usr") {
             let beside = ["lib", "libexec", "include", "pyvenv.cfg"];
             found.extend(beside.map(|name| dir.with_file_name(name)));
@@ -61,6 +65,22 @@ pub fn readable() -> Vec<PathBuf> {
         found.push(dir);
     }
     found
+}
+
+/// Where among those people keep secrets too, each with how many levels below it they do.
+pub fn shared_with_secrets() -> Vec<(PathBuf, u32)> {
+    let is_own =
+        |dir: &PathBuf| !["/usr", "/bin", "/sbin", "/nix"].iter().any(|it| dir.starts_with(it));
+    let scripts = on_path().into_iter().filter(|dir| dir.is_absolute() && is_own(dir));
+    scripts.map(|dir| (dir, 0)).chain([("/etc".into(), 1), ("/opt".into(), 1)]).collect()
+}
+
+fn on_path() -> Vec<PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
+}
+
+pub fn certificates() -> Vec<PathBuf> {
+    expand_all(CERTIFICATES)
 }
 
 pub fn caches() -> Vec<PathBuf> {

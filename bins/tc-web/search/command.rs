@@ -1,21 +1,22 @@
 //! A search provider that is a program of the user's.
 
-use std::process::Command;
-
 use serde_json::{Deserializer, json};
-use tc_config::{Secrets, paths, settings::web::Web};
-use tc_events::{Class, Failure, OrFail, Result};
-use tc_extend::child::{self, Job};
+use tc_config::Settings;
+use tc_events::{Class, OrFail, Result};
+use tc_extend::{
+    child::{self, Job},
+    executable::Launcher,
+};
 
 use super::Hit;
 use crate::{exchange, page::one_line};
 
-pub fn search(query: &str, count: u8, web: &Web, secrets: &Secrets) -> Result<Vec<Hit>> {
+pub fn search(query: &str, count: u8, settings: &Settings) -> Result<Vec<Hit>> {
+    let (web, launcher) = (&settings.web, Launcher::apart(settings));
     let words = web.search.command.split_first();
     let (program, args) =
         words.ok_or("it is empty").or_fail(Class::Config, "web.search.command")?;
-    let mut command = Command::new(paths::expand_home(program.as_ref()));
-    secrets.withhold(command.args(args));
+    let mut command = launcher.command(program.as_ref(), args);
     if let Some(key) = &web.search.api_key {
         command.env("SEARCH_API_KEY", key.reveal()?);
     }
@@ -26,11 +27,10 @@ pub fn search(query: &str, count: u8, web: &Web, secrets: &Secrets) -> Result<Ve
         cap: exchange::max_bytes(web) as usize,
         ..Job::default()
     };
-    let ran =
-        child::run(command, job).or_fail(Class::Config, format_args!("cannot run {program}"))?;
+    let ran = child::run(command, job).map_err(|error| launcher.explain(program.as_ref(), &error));
+    let ran = ran.or_fail(Class::Config, program)?;
     if !ran.ok() {
-        let said = one_line(&secrets.redact(&ran.stderr.text()));
-        return Err(Failure::new(Class::Unknown, format!("{program}: {}: {said:.500}", ran.end)));
+        return Err(one_line(&launcher.complaint(&ran))).or_fail(Class::Unknown, program);
     }
     let lines = ran.stdout.text();
     let hits = Deserializer::from_str(lines.trim_start_matches('\u{feff}')).into_iter();

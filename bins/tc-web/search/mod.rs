@@ -6,7 +6,7 @@ mod duckduckgo;
 mod endpoint;
 
 use serde::{Deserialize, Serialize};
-use tc_config::{Secrets, Settings, settings::web::Engine};
+use tc_config::{Settings, settings::web::Engine};
 use tc_events::{Class, Failure, Result};
 
 use crate::{exchange, page::one_line};
@@ -32,11 +32,11 @@ pub fn search(query: &str, count: u8, settings: &Settings) -> Result<Vec<Hit>> {
         let message = format!("a query has from 1 to {MAX_QUERY_CHARS} characters");
         return Err(Failure::new(Class::Usage, message));
     }
-    let (search, secrets) = (&settings.web.search, Secrets::gather(settings));
+    let search = &settings.web.search;
     let implied = if search.command.is_empty() { Engine::DuckDuckGo } else { Engine::Command };
     let ask = match search.provider.unwrap_or(implied) {
         Engine::Command => {
-            return Ok(tidy(command::search(&query, count, &settings.web, &secrets)?, count));
+            return Ok(tidy(command::search(&query, count, settings)?, count));
         }
         Engine::DuckDuckGo => duckduckgo::search,
         Engine::Brave => apis::brave,

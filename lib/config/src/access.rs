@@ -3,6 +3,7 @@
 mod patterns;
 
 use std::{
+    ffi::OsStr,
     fs, io,
     path::{Component, Path, PathBuf},
 };
@@ -144,11 +145,23 @@ impl Access {
         })
     }
 
-    /// Whether a file is secret, given whether its folder is: quick enough for every file of a tree.
+    /// Whether a file is secret, given whether its folder is.
     pub fn is_secret_file(&self, path: &Path, in_secret_folder: bool) -> bool {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let by_name = || in_secret_folder || self.secrets.by_name(&name, false);
-        self.secrets.by_place(path).unwrap_or_else(by_name)
+        let name = path.file_name().unwrap_or_default();
+        self.secrets.by_place(path).unwrap_or_else(|| in_secret_folder || self.is_secret_name(name))
+    }
+
+    /// Whether the list has this name for a file: quick enough for every file of a tree.
+    pub fn is_secret_name(&self, name: &OsStr) -> bool {
+        self.secrets.by_name(&name.to_string_lossy(), false)
+    }
+
+    /// Whether only a secret's name can make a file in `dir` less readable than `dir` itself.
+    pub fn goes_by_names(&self, dir: &Path) -> bool {
+        let text = dir.to_string_lossy();
+        self.home() != Some(dir)
+            && !self.secrets.has_place_below(&text)
+            && !self.state.iter().any(|state| state.to_string_lossy().starts_with(&*text))
     }
 
     fn is_dot_name_of_home(&self, path: &Path) -> bool {

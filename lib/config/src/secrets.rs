@@ -13,6 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tc_events::{Class, OrFail, Result};
+use url::Url;
 
 pub use self::shapes::redact_shapes;
 use crate::{Settings, input, paths};
@@ -67,6 +68,8 @@ impl Secret {
                 let what = format_args!("cannot get a secret from {program}");
                 let output = Command::new(program)
                     .args(args)
+                    // `python3 -m` and its like would take code from the workspace.
+                    .current_dir("/")
                     .stdin(Stdio::null())
                     .stderr(Stdio::inherit())
                     .output();
@@ -99,10 +102,11 @@ fn variables_in(text: &str) -> impl Iterator<Item = &str> {
 
 /// Whether a setting of this name holds a [`Secret`], or a list of them.
 pub fn is_secret_setting(name: &str) -> bool {
-    let name = name.to_ascii_lowercase().replace(['_', '-'], "");
-    ["apikey", "apikeys", "token", "secret", "password", "authorization"]
-        .iter()
-        .any(|end| name.ends_with(end))
+    let name = name.to_ascii_lowercase();
+    let is_header = ["-key", "-auth", "cookie"].iter().any(|end| name.ends_with(end));
+    let name = name.replace(['_', '-'], "");
+    let ends = ["apikey", "apikeys", "token", "secret", "password", "authorization"];
+    is_header || ends.iter().any(|end| name.ends_with(end))
 }
 
 /// All the secrets that this process can know without running a command.
@@ -203,8 +207,19 @@ impl Secrets {
                 fields.iter().for_each(|(name, inner)| self.search(inner, is_secret_setting(name)));
             }
             _ if is_secret => self.learn(value),
+            Value::String(text) if text.contains("://") && text.contains(['@', '?']) => {
+                Url::parse(text).iter().for_each(|url| self.learn_from_url(url));
+            }
             _ => {}
         }
+    }
+
+    fn learn_from_url(&mut self, url: &Url) {
+        // With its name, as a password such as `postgres` is also a word.
+        url.password().inspect(|password| self.add(&format!("{}:{password}@", url.username())));
+        let pairs = url.query().unwrap_or_default().split('&').filter_map(|it| it.split_once('='));
+        let keys = pairs.filter(|(name, _)| *name == "key" || is_secret_setting(name));
+        keys.for_each(|(_, value)| self.add(value));
     }
 
     fn learn(&mut self, value: &Value) {

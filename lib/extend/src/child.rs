@@ -11,7 +11,7 @@ mod system;
 use std::{
     fmt, io,
     os::{
-        fd::{AsFd, BorrowedFd, OwnedFd},
+        fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd},
         unix::process::{CommandExt, ExitStatusExt},
     },
     process::{Child, Command, ExitStatus},
@@ -26,7 +26,7 @@ use nix::{
     unistd::{Pid, setsid},
 };
 use pipes::Pipes;
-pub use signals::Hold;
+pub use signals::{Hold, tidy_at_signal};
 
 /// How long a program that is stopped politely has to end by itself.
 const GRACE: Duration = Duration::from_secs(1);
@@ -132,18 +132,22 @@ impl Drop for Group {
 /// Starts `command` in a session of its own, with no terminal. When this process ends, however
 /// that happens, the command and its children get `last_word`.
 pub fn spawn(mut command: Command, last_word: Signal) -> io::Result<(Child, Group)> {
-    // SAFETY: the closure makes two system calls, and touches no memory.
+    let lifeline = system::lifeline(last_word)?;
+    let ends: Vec<_> = lifeline.iter().map(AsRawFd::as_raw_fd).collect();
+    let inherited = ends.clone();
+    // SAFETY: the closure only makes system calls.
     unsafe {
-        command.pre_exec(|| {
+        command.pre_exec(move || {
             system::lend_nothing();
-            Ok(setsid().map(drop)?)
+            // We may be killed before we can tie it, but a sandbox may refuse the child this.
+            let _ = system::tie(&inherited, setsid()?);
+            Ok(())
         })
     };
     let child = command.spawn()?;
     let leader = Pid::from_raw(child.id() as i32);
-    let mut group = Group { leader, is_empty: false, _lifeline: Vec::new() };
-    group._lifeline = system::lifeline(leader, last_word)?;
-    Ok((child, group))
+    let group = Group { leader, is_empty: false, _lifeline: lifeline };
+    system::tie(&ends, leader).map(|()| (child, group))
 }
 
 /// Runs `command` as [`spawn`] starts it, and returns when it ends.

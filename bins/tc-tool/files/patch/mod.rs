@@ -5,7 +5,6 @@ mod parse;
 use std::{collections::BTreeMap, path::PathBuf};
 
 use parse::{FilePatch, Hunk, Side};
-use tc_extend::child::Hold;
 
 use super::{
     Files, Use,
@@ -13,10 +12,7 @@ use super::{
     spot::Content,
     text::{Encoding, Unix},
 };
-use crate::{
-    args::{Answer, Args},
-    undo,
-};
+use crate::args::{Answer, Args};
 
 /// For each path, what is there and what is to be.
 type Plan = BTreeMap<PathBuf, (Option<RegularFile>, Option<RegularFile>)>;
@@ -29,8 +25,6 @@ pub fn apply_patch(files: &mut Files, args: Args) -> Answer {
         let [from, to] = [&patch.from, &patch.to].map(|name| Some(folder.join(name.as_ref()?)));
         add(files, &mut plan, from, to, &patch).map_err(unchanged)?;
     }
-    // A signal waits until the last file is written.
-    let _hold = Hold::new();
     let mut report = String::new();
     for (path, (old, new)) in plan {
         let (verb, written) = match (old, new) {
@@ -53,7 +47,7 @@ pub fn apply_patch(files: &mut Files, args: Args) -> Answer {
             (None, None) => continue,
         };
         if let Err(why) = written {
-            while files.diffs.pop_if(|diff| undo::take_back(diff).is_ok()).is_some() {}
+            files.take_back();
             return Err(if files.diffs.is_empty() { unchanged(why) } else { report + &why });
         }
         report += &format!("{verb} {}.\n", files.shown(&path));

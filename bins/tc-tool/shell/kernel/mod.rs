@@ -50,6 +50,10 @@ pub fn build(mut reach: Reach, scratch: &Scratch) -> io::Result<Sandbox> {
         toolchains::make_caches();
     }
     reach.add_outside(toolchains::readable(), Right::Read);
+    toolchains::shared_with_secrets()
+        .iter()
+        .for_each(|(dir, depth)| reach.hide_near_top(dir, *depth));
+    reach.add_certificates(toolchains::certificates());
     reach.add_outside(git::user_files(), Right::Read);
     reach.add_outside(toolchains::caches(), if leave.write { Right::Write } else { Right::Read });
     reach.grants.add(tmp.clone(), Right::Write);

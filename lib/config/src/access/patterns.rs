@@ -87,6 +87,11 @@ impl Patterns {
         literal.map(|place| Path::new(&place.text)).filter(|it| self.by_place(it) == Some(true))
     }
 
+    /// Whether a place may lie below `dir`.
+    pub fn has_place_below(&self, dir: &str) -> bool {
+        self.places.iter().any(|place| place.has_wildcard || place.text.starts_with(dir))
+    }
+
     /// What the list says of where `path` is, if anything.
     pub fn by_place(&self, path: &Path) -> Option<bool> {
         let path = path.to_string_lossy();

@@ -99,17 +99,33 @@ fn is_random(prefix: &str, body: &str) -> bool {
 
 /// The lines stay, so that line numbers hold. Code that only mentions the header is left alone.
 fn key_lines(text: &str) -> impl Iterator<Item = Range<usize>> {
-    const HEADER_END: &str = "PRIVATE KEY-----";
-    let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
-    let is_header =
-        |at: &usize| text[..*at].rsplit("-----").next().is_some_and(|it| it.starts_with("BEGIN"));
-    memmem::find_iter(text.as_bytes(), HEADER_END).filter(is_header).flat_map(move |at| {
-        let start = at + HEADER_END.len();
-        let body = text[start..].split("-----").next().unwrap_or_default();
-        let runs = body.split(move |c| !is_base64(c)).filter(|run| run.len() >= 40);
-        runs.map(|run| {
-            let start = run.as_ptr() as usize - text.as_ptr() as usize;
-            start..start + run.len()
-        })
+    const LABEL_END: &str = "PRIVATE KEY";
+    let body = |at: usize| {
+        let after =
+            text[at + LABEL_END.len()..].trim_start_matches(" BLOCK").strip_prefix("-----")?;
+        let (before, label) = text[..at].rsplit_once("-----")?;
+        match label.split(' ').next()? {
+            "BEGIN" => after.split("-----").next(),
+            // A text can start inside a key. Before its end come one short line and the full ones.
+            "END" => {
+                let body = before.rsplit("-----").next()?;
+                let mut ends = body.rmatch_indices('\n').map(|(end, _)| end).skip(1);
+                let is_full = |end: &usize| {
+                    key_runs(body[..*end].rsplit('\n').next().unwrap_or_default()).next().is_some()
+                };
+                Some(&body[ends.find(|end| !is_full(end)).unwrap_or(0)..])
+            }
+            _ => None,
+        }
+    };
+    memmem::find_iter(text.as_bytes(), LABEL_END).filter_map(body).flat_map(key_runs).map(|run| {
+        let start = run.as_ptr() as usize - text.as_ptr() as usize;
+        start..start + run.len()
     })
+}
+
+/// The runs of base64 that are as long as a key's lines.
+fn key_runs(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && !"+/=".contains(c))
+        .filter(|run| run.len() >= 40)
 }

@@ -2,7 +2,7 @@
 
 use std::{
     fs, io,
-    os::fd::{AsRawFd, FromRawFd, OwnedFd},
+    os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd},
 };
 
 use nix::{errno::Errno, libc, sys::signal::Signal, unistd::Pid};
@@ -11,21 +11,24 @@ const F_SETSIG: libc::c_int = 10;
 
 /// A pipe that makes the kernel signal a process group when either end closes. We hold both ends,
 /// so the group hears of our death even by SIGKILL, and no process has to watch for it.
-pub fn lifeline(group: Pid, signal: Signal) -> io::Result<Vec<OwnedFd>> {
+pub fn lifeline(signal: Signal) -> io::Result<Vec<OwnedFd>> {
     let (reader, writer) = io::pipe()?;
     let ends: Vec<OwnedFd> = vec![reader.into(), writer.into()];
-    let settings = [
-        (libc::F_SETOWN, -group.as_raw()),
-        (F_SETSIG, signal as i32),
-        (libc::F_SETFL, libc::O_ASYNC),
-    ];
     for end in &ends {
-        for (setting, value) in settings {
-            // SAFETY: each of these takes an integer, and the descriptor is open.
-            Errno::result(unsafe { libc::fcntl(end.as_raw_fd(), setting, value) })?;
-        }
+        set(end.as_raw_fd(), F_SETSIG, signal as i32)?;
+        set(end.as_raw_fd(), libc::F_SETFL, libc::O_ASYNC)?;
     }
     Ok(ends)
+}
+
+/// Names the group that a lifeline signals.
+pub fn tie(ends: &[RawFd], group: Pid) -> io::Result<()> {
+    ends.iter().try_for_each(|end| set(*end, libc::F_SETOWN, -group.as_raw()))
+}
+
+fn set(end: RawFd, setting: libc::c_int, value: libc::c_int) -> io::Result<()> {
+    // SAFETY: each of our settings takes an integer, and touches no memory.
+    Ok(Errno::result(unsafe { libc::fcntl(end, setting, value) }).map(drop)?)
 }
 
 /// A descriptor that becomes readable when the process ends.

@@ -1,11 +1,18 @@
 //! Other systems stop a child's process group, and only while we live to do it.
 
-use std::{io, os::fd::OwnedFd};
+use std::{
+    io,
+    os::fd::{OwnedFd, RawFd},
+};
 
 use nix::{sys::signal::Signal, unistd::Pid};
 
-pub fn lifeline(_group: Pid, _signal: Signal) -> io::Result<Vec<OwnedFd>> {
+pub fn lifeline(_signal: Signal) -> io::Result<Vec<OwnedFd>> {
     Ok(Vec::new())
+}
+
+pub fn tie(_ends: &[RawFd], _group: Pid) -> io::Result<()> {
+    Ok(())
 }
 
 pub fn exit_notice(_pid: Pid) -> Option<OwnedFd> {

@@ -7,10 +7,13 @@ use std::{
         Mutex, OnceLock, PoisonError,
         atomic::{AtomicI32, Ordering},
     },
+    thread,
 };
 
 use nix::{
+    errno::Errno,
     libc,
+    poll::{PollFd, PollFlags, PollTimeout, poll},
     sys::signal::{self, SigHandler, Signal},
     unistd,
 };
@@ -21,6 +24,21 @@ static CAUGHT: AtomicI32 = AtomicI32::new(0);
 /// It is never read, so once it has rung it wakes every thread that polls it.
 static BELL: OnceLock<(PipeReader, PipeWriter)> = OnceLock::new();
 static HOLDS: Mutex<usize> = Mutex::new(0);
+static TIDY: OnceLock<fn()> = OnceLock::new();
+
+/// From now on, one of those signals ends this process only after `tidy`, whatever it is doing.
+pub fn tidy_at_signal(tidy: fn()) -> io::Result<()> {
+    let hold = Hold::new()?;
+    if TIDY.set(tidy).is_ok() {
+        let bell = hold.0.as_fd();
+        thread::Builder::new().spawn(move || {
+            let mut bell = [PollFd::new(bell, PollFlags::POLLIN)];
+            while poll(&mut bell, PollTimeout::NONE) == Err(Errno::EINTR) {}
+            drop(Hold::new());
+        })?;
+    }
+    Ok(())
+}
 
 /// While one lives, SIGINT, SIGTERM and SIGHUP stop the children; when the last is dropped, the
 /// signal ends this process. One that the program handles or ignores is left to it.
@@ -35,7 +53,7 @@ impl Hold {
             Some(bell) => bell,
             None => io::pipe().map(|pipe| BELL.get_or_init(|| pipe))?,
         };
-        if *holds == 0 {
+        if *holds == 0 && TIDY.get().is_none() {
             replace_handlers(libc::SIG_DFL, SigHandler::Handler(catch));
         }
         *holds += 1;
@@ -57,10 +75,11 @@ impl Drop for Hold {
     fn drop(&mut self) {
         let mut holds = HOLDS.lock().unwrap_or_else(PoisonError::into_inner);
         *holds -= 1;
-        if *holds == 0 {
+        if *holds == 0 && (TIDY.get().is_none() || self.caught().is_some()) {
             replace_handlers(catch as *const () as libc::sighandler_t, SigHandler::SigDfl);
             if let Some(caught) = self.caught() {
                 super::marks::kill_all();
+                TIDY.get().inspect(|tidy| tidy());
                 let _ = signal::raise(caught);
             }
         }
