@@ -7,6 +7,7 @@ mod chats;
 mod config;
 mod extensions;
 mod gateway;
+mod heap;
 mod http;
 mod hub;
 mod markdown;

@@ -9,7 +9,10 @@ use tc_config::driver::Driver;
 use tc_events::{Class, Failure, Result};
 use tokio::sync::{Notify, watch};
 
-use crate::gateway::{blocking, lock};
+use crate::{
+    gateway::{blocking, lock},
+    heap,
+};
 
 #[derive(Default)]
 pub struct Pool {
@@ -130,7 +133,7 @@ impl Pool {
         };
         if !retired.is_empty() {
             blocking(|| drop(retired)).await;
-            return_free_memory();
+            heap::return_free();
         }
     }
 }
@@ -138,14 +141,5 @@ impl Pool {
 impl Ticket {
     fn shares_session(&self, other: &Self) -> bool {
         self.session.is_some() && self.session == other.session
-    }
-}
-
-/// glibc would keep what a burst of turns needed.
-fn return_free_memory() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: it takes no pointer, and may be called from any thread.
-    unsafe {
-        nix::libc::malloc_trim(0);
     }
 }

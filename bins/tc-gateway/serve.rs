@@ -25,6 +25,7 @@ use crate::{
     config::{self, Config, Loaded},
     extensions::Services,
     gateway::{Gateway, Phase, blocking},
+    heap,
     http::{self, Rate},
     scheduler, sessions,
     ws::Presence,
@@ -55,6 +56,7 @@ struct Signals {
 
 /// `options` are those of every turn.
 pub fn run(options: Vec<String>) -> Result<u8> {
+    heap::share();
     let loaded = Loaded::read()?;
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, WANTED_DESCRIPTORS.clamp(soft, hard), hard);

@@ -5,7 +5,8 @@ use serde_json::Value;
 use tc_chats::Message;
 use tc_config::program;
 use tc_events::{
-    Act, Address, Approval, Class, OrFail, Origin, Outbound, Result, ToolCall, text, transcript,
+    Act, Address, Approval, Class, OrFail, Origin, Outbound, Result, ToolCall, Verdict,
+    task_session, text, transcript,
 };
 
 use crate::{
@@ -41,17 +42,15 @@ impl Parked {
     pub fn find(session: &str) -> Result<Option<Self>> {
         let Some(file) = open_transcript(session)? else { return Ok(None) };
         let (progress, _) = transcript::last_turn(&file).or_fail(Class::Storage, session)?;
-        Ok(progress.parked().and_then(|open| {
-            let verdict = open.verdict.clone()?;
-            // A hook may have rewritten them, and the person approves what would run.
-            let args = verdict.args.unwrap_or_else(|| open.call.args.clone());
-            Some(Self {
-                session: session.into(),
-                call: ToolCall { args, ..(*open.call).clone() },
-                reason: verdict.reason,
-                origin: progress.turn.as_ref()?.origin.clone(),
-            })
-        }))
+        let (Some(open), Some(turn)) = (progress.parked(), &progress.turn) else { return Ok(None) };
+        let Verdict { args, layer, reason, .. } = open.verdict.clone().unwrap_or_default();
+        // A person approves what would run: the call as a hook rewrote it, or a sub-agent's.
+        let inner = (layer == "task").then(|| Self::find(&task_session(session, open.stamp)));
+        let own = (open.call.name.clone(), args.unwrap_or_else(|| open.call.args.clone()));
+        let (name, args) =
+            inner.transpose()?.flatten().map_or(own, |it| (it.call.name, it.call.args));
+        let call = ToolCall { name, args, ..(*open.call).clone() };
+        Ok(Some(Self { session: session.into(), call, reason, origin: turn.origin.clone() }))
     }
 
     /// A call is shown as it is: Markdown in it could hide a part of what is approved.

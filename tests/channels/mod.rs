@@ -1,5 +1,6 @@
 //! Chat channels, through Telegram and a custom channel: what is done once for all platforms.
 
+mod approvals;
 mod bot;
 mod client;
 mod conversation;

@@ -74,6 +74,10 @@ fn failures_have_real_statuses_streamed_or_not() {
     }
     assert_eq!(provider.count(), count);
     provider.play([say("ok")]);
+    for _ in 0..2 {
+        served.post(PATH, asking("hi", json!({"user": ""}))).json(200);
+        assert_eq!(provider.last().said().len(), 1);
+    }
     served
         .post(PATH, asking("hi", json!({"tools": [{"type": "function"}], "tool_choice": "none"})))
         .json(200);

@@ -166,7 +166,8 @@ impl Call {
         let last = messages.pop().filter(|message| message.role == Role::User);
         let last = last.ok_or_else(|| misuse("the last message must be the user's"))?;
 
-        let key = common.session_key.or(common.user.map(|user| format!("user:{user}")));
+        let user = common.user.filter(|user| !user.is_empty());
+        let key = common.session_key.or(user.map(|user| format!("user:{user}")));
         let session = key.as_deref().map(sessions::name).transpose()?;
         // A caller that sends its history gets exactly that, and not a session's as well.
         let session = session.filter(|name| messages.is_empty() || !sessions::exists(name));

@@ -1,6 +1,6 @@
 //! The table of methods. Most only pass their work to the program that owns it.
 
-use std::{collections::BTreeSet, fs, sync::atomic::Ordering::Relaxed};
+use std::{collections::BTreeSet, sync::atomic::Ordering::Relaxed};
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     approvals, config, extensions,
     gateway::{Gateway, Phase, blocking, parse},
-    http, markdown,
+    heap, http, markdown,
     serve::Server,
     sessions, token,
 };
@@ -159,7 +159,7 @@ async fn health(server: &Server) -> Value {
         "status": if problem.is_some() { "degraded" } else { "ok" },
         "configError": problem,
         "uptime": gateway.started.elapsed().as_secs(),
-        "heap": heap_bytes(),
+        "heap": heap::bytes(),
         "sessions": blocking(sessions::count).await,
         "turns": gateway.pool.turns(),
         "channels": server.chats.status().len(),
@@ -168,14 +168,6 @@ async fn health(server: &Server) -> Value {
         "presence": server.presence.list().len(),
         "model": models::choose(&gateway.settings(), None).ok(),
     })
-}
-
-/// The memory that is this process's own, where Linux tells it.
-fn heap_bytes() -> Option<u64> {
-    let status = fs::read_to_string("/proc/self/status").ok()?;
-    let kilobytes: u64 =
-        status.split_once("RssAnon:")?.1.split_whitespace().next()?.parse().ok()?;
-    Some(kilobytes << 10)
 }
 
 async fn send_to_chat(gateway: &Gateway, params: &Params) -> Result<Value> {
