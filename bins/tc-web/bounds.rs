@@ -10,6 +10,9 @@ const PIECE_BYTES: usize = 1024;
 /// A page may have a node for each of its bytes, and this many more.
 const SPARE_NODES: usize = 10_000;
 
+/// At each tag the parser may search all open elements. This is a few seconds of that.
+const MOST_STEPS: usize = 300_000_000;
+
 /// Below this depth only the text is kept.
 const DEEPEST: usize = 250;
 
@@ -25,13 +28,16 @@ pub fn parse(html: &str) -> Result<Document> {
     let mut options = ParseOpts::default();
     options.tree_builder.scripting_enabled = false;
     let (mut parser, mut rest) = (html5ever::parse_document(Document::default(), options), html);
+    let mut steps = 0;
     while !rest.is_empty() {
         let piece;
         (piece, rest) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
         parser.process(piece.into());
         let tree = &parser.tokenizer.sink.sink.tree;
         let parsed = html.len() - rest.len();
-        if tree.len() > parsed + SPARE_NODES {
+        let depth = std::iter::successors(Some(tree.root()), NodeRef::last_child).count();
+        steps += depth * piece.matches('<').count();
+        if tree.len() > parsed + SPARE_NODES || steps > MOST_STEPS {
             return Err(Failure::new(Class::Limit, "the page has too many unclosed tags to read"));
         }
     }

@@ -211,9 +211,10 @@ fn an_admitted_host_is_not_open_to_a_guest() {
 }
 
 #[test]
-fn a_small_page_cannot_fill_the_memory() {
+fn unclosed_tags_take_neither_the_memory_nor_the_time() {
     let unclosed: String = (0..300).map(|n| format!("<b id={n}>")).collect();
-    let page = format!("<p>{unclosed}{}", "<p>x".repeat(100_000));
-    let (home, server) = site(move |_| html(&page));
-    assert_has(&fetch(&home, &server.url).exits(3).stderr, "unclosed tags");
+    for page in [format!("<p>{unclosed}{}", "<p>x".repeat(100_000)), "<q>".repeat(500_000)] {
+        let (home, server) = site(move |_| html(&page));
+        assert_has(&fetch(&home, &server.url).exits(3).stderr, "unclosed tags");
+    }
 }

@@ -155,7 +155,9 @@ impl<'a> Reach<'a> {
             if self.grants.allow(&path, right) || self.hidden.contains_key(&path) {
                 continue;
             }
-            if let Ok(real) = fs::canonicalize(&path)
+            // Most toolchains are not installed, which one call tells sooner than one for each folder.
+            if path.exists()
+                && let Ok(real) = fs::canonicalize(&path)
                 && [&path, &real].iter().all(|it| self.access.zone(it) == Zone::Outside)
                 && !self.is_denied(&real)
             {
