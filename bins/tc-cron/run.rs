@@ -10,7 +10,7 @@ use crate::{
     schedule::Kind,
 };
 
-const HOW_TO_APPROVE: &str = "\n\nOr send /approve here to see the call and answer it.";
+const HOW_TO_APPROVE: &str = "\n\nOr send !approve here to see the call and answer it.";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Run {

@@ -89,7 +89,7 @@ fn a_job_has_no_more_leave_or_tools_than_the_turn_that_made_it() {
     assert_eq!(["ok.txt", "no.txt", "other.txt"].map(|path| home.has(path)), [true, false, false]);
     let session = log(&home)[0]["session"].as_str().unwrap().to_owned();
     assert_has(&paged(&home)[0].to_string(), &format!("resume -s {session} --approve"));
-    assert_has(&paged(&home)[0].to_string(), "send /approve here");
+    assert_has(&paged(&home)[0].to_string(), "send !approve here");
     // By this, policy knows that a model wrote the prompt and any address in it.
     assert!(of_type(&home.session(&session), "turn")[0]["origin"]["parent"].is_string());
 }

@@ -17,9 +17,10 @@ fn a_binding_gives_a_chat_to_an_agent_with_all_of_its_own() {
     home.put(home.state.join("SOUL.md"), "a pirate");
     let ops = json!({"id": "ops", "model": "mock/small", "workspace": "~/ops", "tools": ["grep", "memory_*"], "systemPrompt": "You run servers."});
     home.configure(json!({
-        "agents": [ops, {"id": "rest"}],
+        "agents": [ops, {"id": "rest", "memoryScope": "default"}],
         "bindings": [
             {"agentId": "ops", "match": {"channel": "telegram", "peer": "1"}},
+            {"agentId": "ops", "match": {"accountId": "work"}},
             {"agentId": "rest", "match": {}},
         ],
     }));
@@ -31,7 +32,10 @@ fn a_binding_gives_a_chat_to_an_agent_with_all_of_its_own() {
         assert_has(&opening.system(), "marker-of-ops");
         assert_lacks(&opening.system(), "pirate");
     }
-    assert_eq!(sent(&home, group(), "hi").one("turn")["origin"]["agent"], "rest");
+    let turn = sent(&home, group(), "hi").one("turn");
+    assert_eq!([&turn["origin"]["agent"], &turn["memory_scope"]], ["rest", "default"]);
+    let at_work = json!({"via": "chat", "channel": "slack", "account": "work", "peer": "2"});
+    assert_eq!(sent(&home, at_work, "hi").one("turn")["origin"]["agent"], "ops");
     assert_eq!(typed(&home, &["hi"]).one("turn")["origin"]["agent"], Value::Null);
     let narrowed = typed(&home, &["--agent", "ops", "--tools", "bash,grep", "hi"]);
     assert_eq!(narrowed.one("turn")["tools"], json!(["grep"]));
