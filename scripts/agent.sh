@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The whole agent, in shell. It stores the same events as `tinyclaw`, and takes the same options.
+# The whole agent, in shell. It stores the same events as `tinyclaw`, and takes the same options,
+# but for those that choose what is printed.
 # usage: agent.sh -s NAME [OPTIONS] PROMPT
 set -o pipefail
 

@@ -2,7 +2,7 @@
 
 use tc_config::logs;
 use tc_events::{
-    Ask, Class, Done, Event, Failure, Line, Output, Question, RawLine, Result, Stage, Stamp,
+    Ask, Class, Done, Event, Failure, Line, Output, Question, RawLine, Result, Stage, Stamp, Step,
     ToolCall, Verdict,
 };
 
@@ -31,26 +31,37 @@ impl Append {
     }
 
     fn answer(&mut self, ask: &Ask, out: &mut Output) -> Result<()> {
+        let step = match ask.question {
+            Question::Context => Some(Step::Model),
+            Question::Pending => Some(Step::Calls),
+            question => self.next(ask.exit, out).filter(|_| question == Question::Work),
+        };
+        let Some(step) = step else { return Ok(()) };
+        self.with_session(|session| {
+            release(session, out)?;
+            match step {
+                Step::Model => views::context(session, out),
+                Step::Calls => views::pending(session, out),
+            }
+        })
+    }
+
+    /// Prints the next step or `done`, whatever goes wrong.
+    fn next(&mut self, last_exit: u8, out: &mut Output) -> Option<Step> {
+        let mut step = None;
         let answered = self.with_session(|session| {
             release(session, out)?;
-            match ask.question {
-                Question::Context => views::context(session, out),
-                Question::Pending => views::pending(session, out),
-                _ => next(session, ask.exit, out),
-            }
+            next(session, last_exit, out).map(|found| step = found)
         });
-        if ask.question != Question::Next {
-            return answered;
-        }
         if let Err(failure) = answered {
             tc_events::stage::report(failure, out);
         }
         match &self.session {
-            None => out.emit(&Event::Done(Done::new(self.failed.take().unwrap_or(ask.exit)))),
+            None => out.emit(&Event::Done(Done::new(self.failed.take().unwrap_or(last_exit)))),
             Some(session) if !session.is_running() && !self.is_named => self.session = None,
             Some(_) => {}
         }
-        Ok(())
+        step
     }
 
     /// A line that comes while no session is open.
@@ -108,7 +119,7 @@ fn release(session: &mut Session, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-fn next(session: &mut Session, last_exit: u8, out: &mut Output) -> Result<()> {
+fn next(session: &mut Session, last_exit: u8, out: &mut Output) -> Result<Option<Step>> {
     let (step, stored) = session.next(last_exit)?;
     release(session, out)?;
     match (step, &session.progress.done) {
@@ -116,7 +127,7 @@ fn next(session: &mut Session, last_exit: u8, out: &mut Output) -> Result<()> {
         (None, Some(done)) if stored.is_empty() => out.emit(&Event::Done(done.clone())),
         (None, _) => {}
     }
-    Ok(())
+    Ok(step)
 }
 
 /// Redacts a line, then stores it or passes it on.

@@ -18,7 +18,8 @@ pub fn stored(session: &mut Session, event: &Event) {
             logs::access(settings, format_args!("{name} {} {status} {} ms", access.url, access.ms));
         }
         Event::Error(failure) => {
-            logs::write(settings, Level::Error, format_args!("{name}: {failure}"));
+            let level = if failure.exit.is_some() { Level::Error } else { Level::Warn };
+            logs::write(settings, level, format_args!("{name}: {failure}"));
             let (class, message) = (failure.class, &failure.message);
             fire(
                 session,

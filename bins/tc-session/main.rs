@@ -7,7 +7,7 @@ mod lock;
 mod session;
 mod views;
 
-use std::{ffi::OsString, fs, process::ExitCode, time::Duration};
+use std::{env, ffi::OsString, fs, process::ExitCode, time::Duration};
 
 use clap::{Parser, Subcommand};
 use nix::sys::signal::{SigHandler, Signal, signal};
@@ -60,7 +60,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Cli { command, sources } = Cli::parse();
+    // Every turn starts it so, and need not pay for the parser.
+    let Cli { command, sources } = match env::args_os().skip(1).eq(["append"]) {
+        true => Cli { command: Command::Append { name: None }, sources: Default::default() },
+        false => Cli::parse(),
+    };
     sources.export();
     // A limit on file size is then an error that can be cleaned up after, like a full disk.
     ignore(&[Signal::SIGXFSZ]);
@@ -69,7 +73,7 @@ fn main() -> ExitCode {
             Ok(stage::run(&mut Append::to(Session::named(&name, Hold::Shared)?)))
         }),
         Command::Append { name: None } => program::stage_main(|| {
-            if std::env::var_os(program::DRIVER_VAR).is_some() {
+            if env::var_os(program::DRIVER_VAR).is_some() {
                 // Ctrl-C reaches the whole process group, and `done` has still to be stored.
                 ignore(&[Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]);
             }

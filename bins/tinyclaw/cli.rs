@@ -11,7 +11,7 @@ use tc_config::{Options, Secrets, Settings, paths, program::SUBCOMMANDS};
 #[command(override_usage = "tinyclaw [OPTIONS] [PROMPT]\n       tinyclaw COMMAND [ARGS]")]
 pub struct Run {
     /// What to ask. Piped input is added to it as data, or is the prompt if there is none
-    pub prompt: Option<String>,
+    pub prompt: Vec<String>,
     #[command(flatten)]
     pub options: Options,
     /// Stay resident: run a turn for each `inbound` line on stdin, and print its events
@@ -35,6 +35,9 @@ pub enum Request {
 /// Exits on bad usage, `--help` and `--version`. Options that name settings are exported.
 pub fn parse() -> Request {
     let mut args: Vec<OsString> = env::args_os().skip(1).collect();
+    if args == ["help"] {
+        args[0] = "--help".into();
+    }
     match find_subcommand(&args) {
         Some((at, "run", _)) => drop(args.remove(at)),
         Some((at, "resume", _)) => args[at] = "--resume".into(),
@@ -75,7 +78,7 @@ fn find_subcommand(args: &[OsString]) -> Option<(usize, &'static str, &'static s
     args.iter().take_while(|arg| *arg != "--").enumerate().find_map(|(at, arg)| {
         let (name, owner, _) = SUBCOMMANDS.iter().find(|(name, ..)| arg == name)?;
         let is_first =
-            at == 0 || Run::from_words(&args[..at]).is_ok_and(|run| run.prompt.is_none());
+            at == 0 || Run::from_words(&args[..at]).is_ok_and(|run| run.prompt.is_empty());
         is_first.then_some((at, *name, *owner))
     })
 }

@@ -17,8 +17,7 @@ use crate::{
 
 const SYNC: &[u8] = br#"{"type":"sync"}"#;
 const ASK_NEXT: &[u8] = br#"{"type":"ask","for":"next"}"#;
-const ASK_CONTEXT: &[u8] = br#"{"type":"ask","for":"context"}"#;
-const ASK_PENDING: &[u8] = br#"{"type":"ask","for":"pending"}"#;
+const ASK_WORK: &[u8] = br#"{"type":"ask","for":"work"}"#;
 
 /// How long the session gets to store `done` after a failure. Its hooks may take some of it.
 const CLOSING_TIME: Duration = Duration::from_secs(15);
@@ -30,8 +29,6 @@ pub struct Driver<'a> {
     stages: &'a mut Stages,
     signals: &'a Signals,
     deadline: Option<Instant>,
-    /// The turn has failed and is being closed, which no signal interrupts.
-    closing: bool,
     turn: Turn<'a>,
 }
 
@@ -39,10 +36,14 @@ pub struct Driver<'a> {
 struct Turn<'a> {
     screen: &'a mut Screen,
     step: Option<Step>,
+    /// The stage that gets what the session is printing for that step.
+    fed: Option<Role>,
+    /// The step whose stages are at work, until they store something that moves the turn on.
+    awaited: Option<Step>,
     /// The `sync`s that the session has yet to copy out.
     owed: usize,
-    /// The step stored something that moves the turn on.
-    advanced: bool,
+    /// The turn has failed and is being closed, which no signal interrupts.
+    closing: bool,
 }
 
 /// Runs a turn to its `done`. With `is_last`, no stage is kept for another.
@@ -55,8 +56,8 @@ pub fn run(
     is_last: bool,
 ) -> Done {
     screen.begin();
-    let turn = Turn { screen, step: None, owed: 0, advanced: false };
-    let mut driver = Driver { stages, signals, deadline, closing: false, turn };
+    let turn = Turn { screen, step: None, fed: None, awaited: None, owed: 0, closing: false };
+    let mut driver = Driver { stages, signals, deadline, turn };
     if let Err(failure) = driver.steps(inbound, is_last) {
         // Ctrl-C reaches the stages too, and one of them may have been seen to die first.
         driver.close(signals.check().err().unwrap_or(failure));
@@ -83,44 +84,23 @@ impl Driver<'_> {
             self.stages.dismiss(Dispatch);
         }
         while let Some(step) = self.turn.step.take() {
-            self.turn.advanced = false;
-            let worker = match step {
-                Step::Model => {
-                    self.ask(ASK_CONTEXT, Model)?;
-                    Model
-                }
-                Step::Calls => {
-                    [Policy, Tool].into_iter().try_for_each(|role| self.stages.start(role))?;
-                    self.ask(ASK_PENDING, Policy)?;
-                    self.flow(Some(Policy), Some(Tool))?;
-                    Tool
-                }
-            };
-            self.flow(Some(worker), None)?;
-            if self.turn.step == Some(step) && !self.turn.advanced {
-                let stages = if worker == Tool { vec![Policy, Tool] } else { vec![Model] };
-                let names: Vec<_> =
-                    stages.into_iter().map(|role| self.stages.label(role)).collect();
-                return Err(Failure::new(
-                    Class::Stage,
-                    format!("{} gave no result", names.join(" or ")),
-                ));
+            let workers: &[Role] = if step == Step::Model { &[Model] } else { &[Policy, Tool] };
+            if self.turn.awaited.replace(step) == Some(step) {
+                let names: Vec<_> = workers.iter().map(|role| self.stages.label(*role)).collect();
+                let message = format!("{} gave no result", names.join(" or "));
+                return Err(Failure::new(Class::Stage, message));
+            }
+            workers.iter().try_for_each(|role| self.stages.start(*role))?;
+            for (at, role) in workers.iter().enumerate() {
+                self.flow(Some(*role), workers.get(at + 1).copied())?;
             }
         }
         Ok(())
     }
 
-    /// `tc-session QUESTION | to`
-    fn ask(&mut self, question: &[u8], to: Role) -> Result<()> {
-        self.stages.outboxes.send(Session, question);
-        self.turn.sync(&mut self.stages.outboxes);
-        self.flow(None, Some(to))
-    }
-
     /// `from | tc-session append | to`, until the `sync` is through. With no `to`, the next step
-    /// is asked for as well.
+    /// is asked for as well, and its first stage is fed.
     fn flow(&mut self, mut from: Option<Role>, to: Option<Role>) -> Result<()> {
-        let is_relay = from.is_none();
         loop {
             while let Some((role, (raw, outboxes))) =
                 from.and_then(|role| Some((role, self.stages.line(role)?)))
@@ -132,7 +112,7 @@ impl Driver<'_> {
                 }
             }
             while let Some((raw, outboxes)) = self.stages.line(Session) {
-                if let Err(junk) = self.turn.pass(raw, to, is_relay, outboxes) {
+                if let Err(junk) = self.turn.pass(raw, to, outboxes) {
                     return Err(self.blame(Session, &junk));
                 }
             }
@@ -140,14 +120,14 @@ impl Driver<'_> {
                 return Ok(());
             }
             let shown = self.turn.screen.flush();
-            if !self.closing {
+            if !self.turn.closing {
                 shown.and_then(|()| self.signals.check())?;
             }
             if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
                 return Err(Failure::timed_out());
             }
             let reading: Vec<Role> = from.into_iter().chain([Session]).collect();
-            let needs_reader = self.turn.screen.is_resident() && !self.closing;
+            let needs_reader = self.turn.screen.is_resident() && !self.turn.closing;
             self.stages.wait(&reading, self.signals, self.deadline, needs_reader)?;
         }
     }
@@ -163,7 +143,7 @@ impl Driver<'_> {
             .into_iter()
             .filter(|role| *role != Session)
             .for_each(|role| self.stages.stop(role, Signal::SIGTERM));
-        self.closing = true;
+        (self.turn.closing, self.turn.fed) = (true, None);
         if !self.stages.is_running(Session) || self.store_failure(&failure).is_err() {
             self.stages.stop(Session, Signal::SIGKILL);
             self.turn.screen.fail(failure);
@@ -208,7 +188,7 @@ impl Turn<'_> {
         match line.event {
             Event::Sync(_) => {
                 if to.is_none() {
-                    outboxes.send(Session, ASK_NEXT);
+                    outboxes.send(Session, ASK_WORK);
                 }
                 self.sync(outboxes);
             }
@@ -218,34 +198,34 @@ impl Turn<'_> {
         raw.kind()
     }
 
-    /// Takes a line from the session to a stage or to the screen. A relay is all for the stage,
-    /// and may be megabytes, so it is not parsed.
-    fn pass(
-        &mut self,
-        raw: RawLine<'_>,
-        to: Option<Role>,
-        is_relay: bool,
-        outboxes: &mut Outboxes,
-    ) -> Result<()> {
+    /// Takes a line from the session to a stage or to the screen. What a stage is fed may be
+    /// megabytes, so it is not parsed.
+    fn pass(&mut self, raw: RawLine<'_>, to: Option<Role>, outboxes: &mut Outboxes) -> Result<()> {
         let kind = raw.kind()?;
         if kind == Kind::Sync {
             self.owed = self.owed.saturating_sub(1);
+            self.fed.take().or(to).into_iter().for_each(|to| outboxes.send(to, raw.bytes));
+            return Ok(());
         }
-        if let Some(to) = to.filter(|_| kind == Kind::Sync || is_relay && kind != Kind::Log) {
-            outboxes.send(to, raw.bytes);
+        if let Some(fed) = self.fed.filter(|_| kind != Kind::Log) {
+            outboxes.send(fed, raw.bytes);
             return Ok(());
         }
         let line = raw.parse()?;
         let is_judged = matches!(&line.event, Event::ToolCall(call) if call.verdict.is_some());
         match line.event {
-            Event::Sync(_) => {}
-            Event::Step(step) => self.step = Some(step),
+            Event::Step(step) => {
+                let first = if step == Step::Model { Model } else { Policy };
+                self.step = Some(step);
+                self.fed = (self.awaited != self.step && !self.closing).then_some(first);
+            }
             _ if line.stamp.recap || is_judged => {
                 to.into_iter().for_each(|to| outboxes.send(to, raw.bytes))
             }
             _ => {
-                self.advanced |=
+                let moves_on =
                     matches!(kind, Kind::Usage | Kind::Compaction | Kind::Prune | Kind::ToolResult);
+                self.awaited.take_if(|_| moves_on && self.step.is_none());
                 self.screen.show(line);
             }
         }

@@ -25,7 +25,7 @@ fn main() -> ExitCode {
         Request::Added(mut command) => exec(&mut command),
         Request::Run(run) if run.events => resident::run(&run),
         Request::Run(run)
-            if run.prompt.is_none() && !run.options.resume && io::stdin().is_terminal() =>
+            if run.prompt.is_empty() && !run.options.resume && io::stdin().is_terminal() =>
         {
             exec(program::command("tc-chat").args(run.args))
         }

@@ -49,7 +49,7 @@ fn prepare(run: &Run, deadline: Option<Instant>) -> Result<(Settings, Inbound)> 
     let settings = Settings::load(&run.options.workspace()?)?;
     let reads_stdin = !run.options.no_stdin && !run.options.resume;
     let inbound = Inbound {
-        text: run.prompt.clone().unwrap_or_default(),
+        text: run.prompt.join(" "),
         input: if reads_stdin { input::piped(deadline)? } else { None },
         origin: Origin {
             via: if person_is_there() { Via::Terminal } else { Via::Script },

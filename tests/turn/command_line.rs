@@ -194,3 +194,13 @@ fn the_driver_finds_its_stages_beside_itself_through_a_link() {
     home.set_env("PATH", "/usr/bin:/bin");
     assert_eq!(home.sh("~/claw hi").ok().stdout, "ok\n");
 }
+
+#[test]
+fn words_without_quotes_are_one_prompt_and_help_costs_nothing() {
+    let home = Home::new();
+    let provider = home.serve([say("ok")]);
+    assert_has(&home.claw(&["help"]).ok().stdout, "Commands:");
+    assert_eq!(provider.count(), 0);
+    home.claw(&["show", "my", "usage"]).ok();
+    assert_has(&provider.last().raw, "show my usage");
+}

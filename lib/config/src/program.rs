@@ -6,6 +6,7 @@ use std::{
     os::unix::process::CommandExt,
     path::PathBuf,
     process::{Command, ExitCode, Stdio},
+    sync::LazyLock,
     thread,
 };
 
@@ -21,6 +22,7 @@ pub const DRIVER_VAR: &str = "TINYCLAW_DRIVER";
 pub const SUBCOMMANDS: &[(&str, &str, &str)] = &[
     ("run", "tinyclaw", "Run a turn, with a prompt that may look like a command"),
     ("resume", "tinyclaw", "Carry on a turn that was parked, interrupted or ended by a limit"),
+    ("chat", "tc-chat", "Open the REPL"),
     (
         "replay",
         "tc-replay",
@@ -106,8 +108,9 @@ pub fn ending_signals() -> Vec<i32> {
 
 /// One of our programs: the one beside this program, so that versions match, else by `PATH`.
 pub fn path(name: &str) -> PathBuf {
-    let beside = env::current_exe().map(|exe| exe.with_file_name(name));
-    beside.ok().filter(|path| path.exists()).unwrap_or_else(|| name.into())
+    static THIS: LazyLock<Option<PathBuf>> = LazyLock::new(|| env::current_exe().ok());
+    let beside = THIS.as_ref().map(|this| this.with_file_name(name));
+    beside.filter(|path| path.exists()).unwrap_or_else(|| name.into())
 }
 
 /// A command that runs one of our programs, apart from any driver that runs this one.

@@ -79,6 +79,8 @@ pub enum Question {
     Context,
     /// The open calls, after what policy needs of the turn.
     Pending,
+    /// The next step, and then the `context` or the `pending` that it needs.
+    Work,
     /// The tools that there are.
     Tools,
 }

@@ -1,0 +1,61 @@
+//! Writes `link/hot.ld`, from the functions that the optimised programs run in ordinary turns.
+
+use std::{collections::BTreeSet, fmt::Write, fs};
+
+use serde_json::json;
+
+use crate::support::{bench::canned, *};
+
+const HEAD: &str = "\
+/* The functions that ordinary turns run, put side by side. The kernel maps code in windows of 64 KiB, so when
+   they are scattered a turn maps nearly all of each program. A name that is gone does no harm.
+   tests/hot.rs writes this file: see tinyclaw-architecture(7). */
+SECTIONS { .text.hot : {
+";
+
+/// The sections of the functions that one run enters, with a star for the hash in each name.
+fn entered(home: &Home) -> BTreeSet<String> {
+    let watch = "valgrind -q --tool=callgrind --trace-children=yes --trace-children-skip='*sh' --demangle=no";
+    home.sh(&format!("rm -f callgrind.*; {watch} tinyclaw --allow host hello")).ok();
+    let names =
+        home.sh(r"cat callgrind.* | sed -nE 's/^c?fn=\([0-9]+\) (_[ZR][^'\'']*).*/\1/p'").ok();
+    let without_hash = |name: &str| match name.rsplit_once("17h") {
+        Some((start, _)) if name.starts_with("_ZN") => format!("{start}17h*"),
+        _ => format!("{name}*"),
+    };
+    names.stdout.lines().map(without_hash).collect()
+}
+
+#[test]
+#[ignore = "it writes link/hot.ld"]
+fn write_the_order_of_hot_functions() {
+    let (mut home, answer) = (Home::new(), Reply::text("It is forty-two."));
+    home.put("a.txt", "plums\n");
+    let turns = [
+        vec![answer.clone()],
+        vec![Reply::call("read_file", json!({"path": "a.txt"})), answer.clone()],
+        vec![Reply::call("bash", json!({"command": "echo pears"})), answer.clone()],
+    ];
+    let mut groups = Vec::new();
+    for replies in turns {
+        let _server = home.serve_canned(&replies);
+        groups.push(entered(&home));
+    }
+    // valgrind cannot follow a command into the sandbox, so the one above ran outside it.
+    groups.push(
+        ["*tc_tool*shell*", "*tc_config*confine*", "*landlock*", "*seccompiler*", "*nix*"]
+            .map(Into::into)
+            .into(),
+    );
+    let (server, certificate) = Server::tls(canned(&[answer]));
+    home.set_env("SSL_CERT_FILE", home.put("roots.pem", certificate).display());
+    home.configure(json!({"models": {"providers": {"mock": {"baseUrl": server.url}}}}));
+    groups.push(entered(&home));
+
+    let (mut script, mut seen) = (String::from(HEAD), BTreeSet::new());
+    for name in groups.iter().flatten().filter(|name| seen.insert(*name)) {
+        writeln!(script, "*(.text*.{name})").unwrap();
+    }
+    assert!(seen.len() > 500, "the programs must have their symbols");
+    fs::write(repo("link/hot.ld"), script + "} } INSERT BEFORE .text;\n").unwrap();
+}
