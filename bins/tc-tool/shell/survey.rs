@@ -1,6 +1,7 @@
 //! The search of a folder for what must be hidden or protected. It is made once a turn.
 
 use std::{
+    collections::VecDeque,
     ffi::OsStr,
     fs::{self, DirEntry},
     io,
@@ -14,6 +15,12 @@ use tc_config::{
     paths::WORKSPACE_DIR,
     rule::Place,
 };
+
+/// How many names outside the workspace are looked at, the nearest to the top first.
+const MOST_OUTSIDE: usize = 100_000;
+
+/// What a search of `/` passes by.
+const SYSTEM: [&str; 7] = ["/proc", "/sys", "/dev", "/usr", "/nix", "/snap", "/etc/ssl/certs"];
 
 /// Folders of other people's code, whose test keys and certificates are no secret of the user's.
 const DEPENDENCIES: [&str; 3] = ["node_modules", "site-packages", "__pycache__"];
@@ -51,7 +58,13 @@ impl Survey {
         folders
             .extract_if(.., |it| it.ends_with(".git"))
             .for_each(|it| survey.protect_git_folder(&it));
-        while let Some(dir) = folders.pop() {
+        let (mut folders, mut seen_outside) = (VecDeque::from(folders), 0);
+        while let Some(dir) = folders.pop_front() {
+            let is_outside =
+                !dir.starts_with(access.workspace()) && !access.workspace().starts_with(&dir);
+            if is_outside && seen_outside > MOST_OUTSIDE {
+                continue;
+            }
             if start.elapsed() > patience {
                 return Err(io::Error::other(
                     "searching the workspace for secrets took longer than sandbox.timeoutSeconds; \
@@ -66,14 +79,15 @@ impl Survey {
             let (mut subfolders, mut is_marked) = (Vec::new(), false);
             for entry in entries(&dir) {
                 let name = entry.file_name();
+                seen_outside += usize::from(is_outside);
                 is_marked |= MARKERS.iter().any(|marker| name == *marker);
                 if !goes_by_names || is_folder(&entry) || is_of_interest(&name, access) {
                     subfolders.extend(survey.note(&entry, all_secret, access, denied));
                 }
             }
             // `python -m venv .` marks a folder that is also the user's own.
-            if !is_marked || dir == access.workspace() {
-                folders.append(&mut subfolders);
+            if !is_marked || access.workspace().starts_with(&dir) {
+                folders.extend(subfolders);
             }
         }
         Ok(survey)
@@ -164,6 +178,7 @@ fn is_of_interest(file: &OsStr, access: &Access) -> bool {
 }
 
 fn is_searched(dir: &Path, access: &Access) -> bool {
-    let is_virtual = ["/proc", "/sys", "/dev"].iter().any(|it| dir.as_os_str() == *it);
-    !is_virtual && !access.state().iter().any(|state| state.as_os_str() == dir.as_os_str())
+    let is_system =
+        SYSTEM.iter().any(|it| dir.as_os_str() == *it && !access.workspace().starts_with(dir));
+    !is_system && !access.state().iter().any(|state| state.as_os_str() == dir.as_os_str())
 }
