@@ -8,22 +8,19 @@ use crate::support::{bench::canned, *};
 
 const HEAD: &str = "\
 /* The functions that ordinary turns run, put side by side. The kernel maps code in windows of 64 KiB, so when
-   they are scattered a turn maps nearly all of each program. A name that is gone does no harm.
+   they are scattered a turn maps nearly all of each program. A name that is gone does no harm,
+   but most change with the compiler, the features or a dependency.
    tests/hot.rs writes this file: see tinyclaw-architecture(7). */
 SECTIONS { .text.hot : {
 ";
 
-/// The sections of the functions that one run enters, with a star for the hash in each name.
+/// The functions that one run enters, as patterns: the linker may add a suffix to a name.
 fn entered(home: &Home) -> BTreeSet<String> {
     let watch = "valgrind -q --tool=callgrind --trace-children=yes --trace-children-skip='*sh' --demangle=no";
     home.sh(&format!("rm -f callgrind.*; {watch} tinyclaw --allow host hello")).ok();
     let names =
         home.sh(r"cat callgrind.* | sed -nE 's/^c?fn=\([0-9]+\) (_[ZR][^'\'']*).*/\1/p'").ok();
-    let without_hash = |name: &str| match name.rsplit_once("17h") {
-        Some((start, _)) if name.starts_with("_ZN") => format!("{start}17h*"),
-        _ => format!("{name}*"),
-    };
-    names.stdout.lines().map(without_hash).collect()
+    names.stdout.lines().map(|name| format!("{name}*")).collect()
 }
 
 #[test]
@@ -43,7 +40,7 @@ fn write_the_order_of_hot_functions() {
     }
     // valgrind cannot follow a command into the sandbox, so the one above ran outside it.
     groups.push(
-        ["*tc_tool*shell*", "*tc_config*confine*", "*landlock*", "*seccompiler*", "*nix*"]
+        ["*tc_tool*shell*", "*tc_config*confine*", "*landlock*", "*seccompiler*", "_ZN3nix*"]
             .map(Into::into)
             .into(),
     );

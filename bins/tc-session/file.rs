@@ -14,6 +14,8 @@ use std::{
     time::Duration,
 };
 
+#[cfg(target_os = "linux")]
+use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::{
     fcntl::{FcntlArg, fcntl},
     libc,
@@ -62,8 +64,11 @@ impl TranscriptFile {
     }
 
     pub fn unsaved() -> Result<Self> {
-        let file =
-            tempfile::tempfile().or_fail(Class::Storage, "cannot make a temporary transcript")?;
+        #[cfg(target_os = "linux")]
+        let file = memfd_create("transcript", MFdFlags::MFD_CLOEXEC).map(File::from);
+        #[cfg(not(target_os = "linux"))]
+        let file = tempfile::tempfile();
+        let file = file.or_fail(Class::Storage, "cannot make a temporary transcript")?;
         Ok(Self { file, path: None, is_new: false })
     }
 

@@ -86,3 +86,16 @@ fn the_schema_accepts_what_the_programs_do() {
     ));
     assert!(!jsonschema::is_valid(&schema, &json!({"agent": {"modle": "a/b"}})));
 }
+
+#[test]
+fn a_key_that_is_written_twice_is_refused() {
+    let home = Home::new();
+    for text in
+        ["{security: {deny: ['bash']},\nsecurity: {}}", "{models: {aliases: {a: 'x/y', a: 'x/z'}}}"]
+    {
+        home.put(home.state.join("config.json5"), text);
+        let refusal = home.claw(&["config"]).exits(2).stderr;
+        assert_has(&refusal, "twice");
+        assert_has(&refusal, "line 1");
+    }
+}

@@ -2,12 +2,16 @@
 
 mod anchor;
 
+mod keys;
+
 use std::{env, fmt, path::Path};
 
 pub(crate) use anchor::anchor;
+use serde::Deserialize;
 use serde_json::{Map, Value};
 use tc_events::{Class, Failure, OrFail, Result};
 
+use self::keys::NoKeyTwice;
 use crate::{Settings, input, paths, plugins, state};
 
 /// Carries `--config`.
@@ -140,9 +144,15 @@ impl Layer {
         let is_blank =
             text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with("//"));
         let text = if is_blank { "{}" } else { text };
+        json5::from_str::<NoKeyTwice>(text).or_fail(Class::Config, &source)?;
         let value = json5::from_str(text).or_fail(Class::Config, &source)?;
-        serde_path_to_error::deserialize::<_, Settings>(&mut json5::Deserializer::from_str(text))
-            .or_fail(Class::Config, &source)?;
+        if let Err(error) = Settings::deserialize(&value) {
+            // Only the text knows its lines, but reading it so takes much code that is otherwise not loaded.
+            let mut text = json5::Deserializer::from_str(text);
+            serde_path_to_error::deserialize::<_, Settings>(&mut text)
+                .or_fail(Class::Config, &source)?;
+            return Err(error).or_fail(Class::Config, &source);
+        }
         Ok(Self { source: source.to_string(), value })
     }
 

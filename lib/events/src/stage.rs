@@ -25,13 +25,8 @@ pub trait Stage {
 
 /// Runs `stage` from stdin to stdout, and gives its exit code: that of its last error, or 0.
 pub fn run(stage: &mut impl Stage) -> u8 {
-    run_on(io::stdin().lock(), stage)
-}
-
-/// As [`run`], on other input.
-pub fn run_on(input: impl Read, stage: &mut impl Stage) -> u8 {
     let mut filter = Filter { out: Output::default(), exit: 0 };
-    if let Err(failure) = filter.pump(Reader::new(input), stage) {
+    if let Err(failure) = filter.pump(Reader::new(io::stdin().lock()), stage) {
         let finished = stage.idle(&mut filter.out);
         filter.check(finished);
         filter.check(Err(failure));

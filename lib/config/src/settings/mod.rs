@@ -112,8 +112,7 @@ impl Settings {
         };
         let trust = trust::check(&workspace)?;
         let merged = layers::merge(layers::all((trust == Trust::Trusted).then_some(&workspace))?);
-        let settings: Self =
-            serde_path_to_error::deserialize(&merged).or_fail(Class::Config, "the settings")?;
+        let settings = Self::deserialize(&merged).or_fail(Class::Config, "the settings")?;
         Ok(Self { workspace, trust, merged, ..settings })
     }
 
