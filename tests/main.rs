@@ -8,6 +8,7 @@ mod cron;
 mod dispatch;
 mod extend;
 mod gateway;
+mod hot;
 mod install;
 mod manual;
 mod memory;
