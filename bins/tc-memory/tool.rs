@@ -1,8 +1,9 @@
 //! The stage that answers the agent's `memory_store` and `memory_search` calls.
 
 use serde::Deserialize;
+use serde_json::Value;
 use tc_config::Settings;
-use tc_events::Result;
+use tc_events::{Class, OrFail, Result};
 use tc_extend::calls::Call;
 
 use crate::memory::Memory;
@@ -15,7 +16,9 @@ pub const NAMES: [&str; 2] = ["memory_store", "memory_search"];
 #[derive(Deserialize)]
 struct Store {
     text: String,
-    replaces: Option<i64>,
+    /// An id, which models write as `7`, `"7"` or `"[7]"`.
+    #[serde(default)]
+    replaces: Value,
 }
 
 #[derive(Deserialize)]
@@ -36,8 +39,12 @@ pub fn answer(call: Call<'_>) -> Result<String> {
 }
 
 fn store(memory: &mut Memory, Store { text, replaces }: Store) -> Result<String> {
-    // Some models fill in every parameter, and no memory has the id 0.
-    match replaces.filter(|id| *id != 0) {
+    let replaces = match replaces.to_string().trim_matches(['"', '[', ']']) {
+        // Some models fill in every parameter, and no memory has the id 0.
+        "" | "0" | "null" => None,
+        id => Some(id.parse().or_fail(Class::Input, "`replaces` is not a memory's id")?),
+    };
+    match replaces {
         Some(id) if text.trim().is_empty() => {
             memory.forget(&[id]).map(|()| format!("Forgot [{id}]."))
         }

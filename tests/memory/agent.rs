@@ -23,7 +23,7 @@ fn the_agent_stores_corrects_and_forgets_across_sessions() {
     let hits = run("memory_search", json!({"query": "which port?"}));
     assert_has(&hits, "8443");
     assert_lacks(&hits, "7443");
-    run("memory_store", json!({"text": "", "replaces": 2}));
+    run("memory_store", json!({"text": "", "replaces": "2"}));
     assert_eq!(texts(&home, &["list"]), [""; 0]);
 }
 
@@ -45,7 +45,12 @@ fn a_fact_is_stored_once_and_bad_arguments_are_a_result() {
     let store = |args| result(&home, None, "memory_store", args);
     assert_eq!(store(json!({"text": "likes tea"}))["output"], "Stored as [1].");
     assert_eq!(store(json!({"text": "likes tea", "replaces": 0}))["output"], "Stored as [1].");
-    for args in [json!({"text": " "}), json!({"replaces": 1}), json!("not JSON")] {
+    for args in [
+        json!({"text": " "}),
+        json!({"replaces": 1}),
+        json!({"text": "x", "replaces": "tea"}),
+        json!("not JSON"),
+    ] {
         assert_eq!(store(args)["ok"], false);
     }
     assert_eq!(texts(&home, &["list"]), ["likes tea"]);
