@@ -9,7 +9,7 @@ use std::{
 use blake3::Hash;
 use serde::{Deserialize, Serialize};
 use tc_config::{jobs, state};
-use tc_events::{Class, Event, FORMAT_VERSION, Failure, OrFail, Result, Session, Stamp};
+use tc_events::{Class, Event, FORMAT_VERSION, Failure, OrFail, Reader, Result, Session, Stamp};
 
 use crate::{
     index::Index,
@@ -55,13 +55,16 @@ impl Journal {
                 format!("another batch is running the job {job}"),
             ));
         }
+        if let Some(header) = Reader::new(&file).read()? {
+            state::check_version(path.display(), header.bytes, FORMAT_VERSION)?;
+        }
         let met = Index::new(&jobs::dir()?).or_fail(Class::Storage, "cannot index the records")?;
         let run = new_run_id();
         let mut journal = Self { job: job.into(), run, path, file, length: 0, answered: None, met };
         match journal.recover() {
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                let message = format!("{} {error}, or name another job", journal.path.display());
-                Err(Failure::new(Class::Input, message))
+                let cause = "does not start as a journal does; move it, or name another job";
+                Err(Failure::new(Class::Input, format!("{} {cause}", journal.path.display())))
             }
             recovered => journal.checked(recovered).map(|()| journal),
         }
@@ -100,7 +103,7 @@ impl Journal {
     }
 
     fn recover(&mut self) -> io::Result<()> {
-        let refuse = |cause| Err(io::Error::new(io::ErrorKind::InvalidData, cause));
+        self.file.rewind()?;
         let mut answered = Index::new(self.path.parent().unwrap_or(&self.path))?;
         let (mut lines, mut line, mut offset) = (BufReader::new(&self.file), Vec::new(), 0);
         while lines.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
@@ -108,11 +111,8 @@ impl Journal {
             offset += line.len() as u64;
             line.clear();
             match mark {
-                None if start == 0 => return refuse("does not start as a journal does; move it"),
+                None if start == 0 => return Err(io::ErrorKind::InvalidData.into()),
                 None => continue,
-                Some(Mark::Job { v, .. }) if v > FORMAT_VERSION => {
-                    return refuse("was written by a newer TinyClaw; upgrade");
-                }
                 Some(Mark::Job { run, .. }) => self.run = run,
                 Some(Mark::Record { key, reply }) => {
                     if let (Ok(key), None) = (Hash::from_hex(key), reply.error) {

@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use tc_config::{input, paths, state};
-use tc_events::{Class, Failure, OrFail, Result};
+use tc_events::{Class, OrFail, Result, transcript::Backward};
 
 use crate::{
     job::{Job, misuse},
@@ -26,7 +26,7 @@ const MAX_LOG_BYTES: u64 = 4 << 20;
 /// The whole of an answer is in its transcript.
 const MAX_LOGGED_CHARS: usize = 1000;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 struct Versioned<T> {
     v: u32,
     #[serde(flatten)]
@@ -51,11 +51,7 @@ pub fn jobs() -> Result<Vec<Job>> {
     let Some(bytes) = state::read(&path)? else { return Ok(Vec::new()) };
     let text = input::decode(bytes);
     let what = format_args!("{} is damaged", path.display());
-    let header: Versioned<()> = serde_json::from_str(&text).or_fail(Class::Input, what)?;
-    if header.v > VERSION {
-        let message = format!("{} is from a newer version of TinyClaw", path.display());
-        return Err(Failure::new(Class::Input, message));
-    }
+    state::check_version(path.display(), text.as_bytes(), VERSION)?;
     Ok(serde_json::from_str::<Jobs>(&text).or_fail(Class::Input, what)?.jobs)
 }
 
@@ -64,6 +60,8 @@ impl Store {
         let lock = state::open(&path("lock")?)?;
         lock.lock().or_fail(Class::Storage, "cannot lock the jobs")?;
         let jobs = jobs()?;
+        // No job starts whose run could not be logged.
+        check_log()?;
         Ok(Self { as_read: encode(jobs.clone())?, jobs, _lock: lock })
     }
 
@@ -105,7 +103,8 @@ impl Store {
         let text = run.text.as_ref().map(|text| text.chars().take(MAX_LOGGED_CHARS).collect());
         let line =
             serde_json::to_string(&Versioned { v: VERSION, body: Run { text, ..run.clone() } });
-        let line = line.or_fail(Class::Storage, what)? + "\n";
+        let start = if check_log()? { "" } else { "\n" };
+        let line = format!("{start}{}\n", line.or_fail(Class::Storage, what)?);
         let mut file = state::open_to_append(&log)?;
         file.write_all(line.as_bytes())
             .and_then(|()| file.sync_data())
@@ -117,11 +116,25 @@ impl Store {
 pub fn runs() -> Result<Vec<Run>> {
     let mut runs = Vec::new();
     for name in [OLD_LOG, LOG] {
-        let bytes = state::read(&path(name)?)?.unwrap_or_default();
-        let lines = bytes.split(|byte| *byte == b'\n');
-        runs.extend(lines.filter_map(|line| serde_json::from_slice::<Run>(line).ok()));
+        let path = path(name)?;
+        for line in state::read(&path)?.unwrap_or_default().split(|byte| *byte == b'\n') {
+            state::check_version(path.display(), line, VERSION)?;
+            runs.extend(serde_json::from_slice::<Run>(line));
+        }
     }
     Ok(runs)
+}
+
+/// Refuses a log that a newer version wrote last, and says whether its last line is ended.
+fn check_log() -> Result<bool> {
+    let path = path(LOG)?;
+    let Ok(file) = File::open(&path) else { return Ok(true) };
+    let length = file.metadata().or_fail(Class::Storage, path.display())?.len();
+    let mut lines = Backward::new(&file).or_fail(Class::Storage, path.display())?;
+    let last = lines.previous().or_fail(Class::Storage, path.display())?;
+    let Some((offset, line)) = last else { return Ok(true) };
+    state::check_version(path.display(), line.bytes, VERSION)?;
+    Ok(offset + (line.bytes.len() as u64) < length)
 }
 
 /// The lock that a job's run holds, unless one does. The kernel frees it if its holder dies.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, io::Read, os::unix::fs::FileExt, time::Duration
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tc_config::{paths, state};
-use tc_events::{Class, Failure, OrFail, Result};
+use tc_events::{Class, OrFail, Result};
 
 const VERSION: u32 = 1;
 
@@ -31,11 +31,8 @@ impl Cooldowns {
         let (mut file, mut bytes) = (state::open(&path)?, Vec::new());
         let read = file.lock().and_then(|()| file.read_to_end(&mut bytes));
         read.or_fail(Class::Storage, path.display())?;
+        state::check_version(path.display(), &bytes, VERSION)?;
         let before: Self = serde_json::from_slice(&bytes).unwrap_or_default();
-        if before.v > VERSION {
-            let message = format!("{} was written by a newer TinyClaw", path.display());
-            return Err(Failure::new(Class::Config, message));
-        }
         let mut latest = Self { v: VERSION, ..before.clone() };
         latest.until.retain(|_, until| *until > after(Duration::ZERO));
         let result = change(&mut latest);

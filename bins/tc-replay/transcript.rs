@@ -8,8 +8,8 @@ use std::{
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use tc_config::{jobs, paths};
-use tc_events::{Class, Event, FORMAT_VERSION, Failure, Kind, Line, OrFail, Reader, Result, text};
+use tc_config::{jobs, paths, state};
+use tc_events::{Class, FORMAT_VERSION, Failure, Kind, Line, OrFail, Reader, Result, text};
 use tempfile::NamedTempFile;
 
 pub struct Transcript {
@@ -90,6 +90,9 @@ impl Transcript {
         let mut lines = Reader::new(self.open().or_fail(Class::Input, &self.name)?);
         let (mut is_first, mut damage) = (true, None);
         while let Some(raw) = lines.read()? {
+            if raw.kind() == Ok(Kind::Session) {
+                state::check_version(&self.name, raw.bytes, FORMAT_VERSION)?;
+            }
             let line = match raw.parse() {
                 Ok(line) => line,
                 Err(failure) if is_first => return Err(self.not_one(failure)),
@@ -107,7 +110,6 @@ impl Transcript {
             if is_past || self.record.is_some() && kind == Kind::Unknown {
                 break;
             }
-            self.check_version(&line.event)?;
             is_first &= !kind.is_stored();
             if (kind.is_stored() || kind == Kind::Unknown && !is_first) && !line.stamp.recap {
                 see(line)?;
@@ -127,19 +129,6 @@ impl Transcript {
         file.seek(SeekFrom::Start(start))?;
         let bytes = file.take(self.length.saturating_sub(start));
         Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(bytes))
-    }
-
-    fn check_version(&self, event: &Event) -> Result<()> {
-        match event {
-            Event::Session(session) if session.v > FORMAT_VERSION => {
-                let message = format!(
-                    "{} has format version {}, and this build reads up to {FORMAT_VERSION}; upgrade TinyClaw",
-                    self.name, session.v
-                );
-                Err(Failure::new(Class::Input, message))
-            }
-            _ => Ok(()),
-        }
     }
 
     fn not_one(&self, cause: impl std::fmt::Display) -> Failure {

@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use tc_config::{blobs, paths, rule::Leave};
+use tc_config::{blobs, paths, rule::Leave, state};
 use tc_events::{
     Class, Decision, Diff, Event, FORMAT_VERSION, Failure, Output, Reader, Result, Saved, Stamp,
     exit, task_session,
@@ -38,14 +38,8 @@ pub fn run(session: &str) -> Result<u8> {
     if let Err(TryLockError::WouldBlock) = file.try_lock() {
         return Err(Failure::new(Class::Busy, format!("session {session} is still running")));
     }
-    if let Some(Ok(Event::Session(header))) =
-        Reader::new(&file).read()?.map(|raw| raw.parse().map(|line| line.event))
-        && header.v > FORMAT_VERSION
-    {
-        return Err(Failure::new(
-            Class::Input,
-            format!("session {session} needs a newer TinyClaw"),
-        ));
+    if let Some(header) = Reader::new(&file).read()? {
+        state::check_version(format_args!("session {session}"), header.bytes, FORMAT_VERSION)?;
     }
     let mut changes = Changes::default();
     changes.gather(session)?;

@@ -13,7 +13,7 @@ use std::{
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use tc_config::{blobs, paths, state};
-use tc_events::{Class, Failure, OrFail, Result, is_default, transcript::Backward};
+use tc_events::{Class, OrFail, Result, is_default, transcript::Backward};
 
 const VERSION: u32 = 1;
 
@@ -43,19 +43,9 @@ pub struct Entry<'a> {
 impl<'a> Entry<'a> {
     /// `None` for a line that a crash has torn.
     pub fn parse(line: &'a [u8], path: &Path) -> Result<Option<Self>> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            v: u32,
-        }
-        let entry = serde_json::from_slice::<Self>(line).ok();
-        let version = entry.as_ref().map(|entry| entry.v);
-        match version.or_else(|| Some(serde_json::from_slice::<Versioned>(line).ok()?.v)) {
-            Some(VERSION) => Ok(entry),
-            Some(0) | None => Ok(None),
-            Some(_) => Err(Failure::new(
-                Class::Config,
-                format!("{} was written by a newer TinyClaw", path.display()),
-            )),
+        match serde_json::from_slice::<Self>(line) {
+            Ok(entry) if entry.v == VERSION => Ok(Some(entry)),
+            _ => state::check_version(path.display(), line, VERSION).map(|()| None),
         }
     }
 }
@@ -66,9 +56,7 @@ pub fn dir() -> Result<PathBuf> {
 
 /// Keeps other processes out of all accounts until it is dropped.
 pub fn lock() -> Result<File> {
-    let dir = dir()?;
-    let folder = File::open(&dir).and_then(|folder| folder.lock().map(|()| folder));
-    folder.or_fail(Class::Storage, format_args!("cannot lock {}", dir.display()))
+    state::lock_dir(&dir()?)
 }
 
 /// One file of the ledger. It is read and written only under [`lock`].

@@ -10,7 +10,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tc_events::{Class, Failure, OrFail, Result};
+use tc_events::{Class, OrFail, Result};
 
 use crate::{input, paths, state};
 
@@ -22,7 +22,7 @@ const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 64 << 20;
 
 /// The format of the records that this build writes, and the newest that it reads.
-const RECORD_VERSION: u64 = 1;
+const RECORD_VERSION: u32 = 1;
 
 /// What the user has said of a workspace's `.tinyclaw` folder.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,18 +67,9 @@ pub fn record_file(folder: &str, workspace: &Path) -> Result<PathBuf> {
 
 /// A record's bytes, if there is one. One from a newer version is refused.
 pub fn read_record(path: &Path) -> Result<Option<Vec<u8>>> {
-    #[derive(Deserialize)]
-    struct Header {
-        v: u64,
-    }
     let bytes = state::read(path)?;
-    match bytes.as_deref().map(serde_json::from_slice) {
-        Some(Ok(Header { v })) if v > RECORD_VERSION => {
-            let message = format!("{} is from a newer TinyClaw; upgrade to use it", path.display());
-            Err(Failure::new(Class::Input, message))
-        }
-        _ => Ok(bytes),
-    }
+    state::check_version(path.display(), bytes.as_deref().unwrap_or_default(), RECORD_VERSION)?;
+    Ok(bytes)
 }
 
 /// Replaces a record, and marks it with its format.
