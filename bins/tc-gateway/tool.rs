@@ -34,8 +34,7 @@ const REPLY_BYTES: usize = 30_000;
 #[serde(default, rename_all = "camelCase")]
 struct Arguments {
     name: Option<String>,
-    /// Models send numbers as strings too.
-    limit: Value,
+    limit: Option<usize>,
     #[serde(alias = "prompt")]
     message: String,
     agent_id: Option<String>,
@@ -62,7 +61,7 @@ fn answer(call: &mut Call<'_>, used: u32) -> Result<String> {
     }
     let mut arguments: Arguments = call.arguments()?;
     let text = match call.name {
-        "session_list" => list(call, arguments.limit(20)?),
+        "session_list" => list(call, arguments.limit(20)),
         "session_history" => history(call, &arguments),
         "session_spawn" => run(call, None, arguments, used),
         _ => addressee(&mut arguments).and_then(|name| run(call, Some(name), arguments, used)),
@@ -73,13 +72,8 @@ fn answer(call: &mut Call<'_>, used: u32) -> Result<String> {
 }
 
 impl Arguments {
-    fn limit(&self, default: usize) -> Result<usize> {
-        let limit = match &self.limit {
-            Value::Null => Ok(default),
-            Value::String(number) => number.trim().parse(),
-            number => number.to_string().parse(),
-        };
-        Ok(limit.or_fail(Class::Usage, "limit must be a whole number")?.min(MOST_ROWS))
+    fn limit(&self, default: usize) -> usize {
+        self.limit.unwrap_or(default).min(MOST_ROWS)
     }
 }
 
@@ -132,7 +126,7 @@ fn list(call: &Call<'_>, limit: usize) -> Result<String> {
 
 fn history(call: &Call<'_>, arguments: &Arguments) -> Result<String> {
     let name = arguments.name.as_deref().ok_or_else(|| misuse("give the session's `name`"))?;
-    let ((file, turn), limit) = (open(name)?, arguments.limit(10)?);
+    let ((file, turn), limit) = (open(name)?, arguments.limit(10));
     if !may_read(call, &turn) {
         return Err(misuse(format!("session {name} is another agent's; ask it with session_send")));
     }

@@ -35,6 +35,12 @@ fn an_agent_lists_and_reads_only_its_own_sessions() {
     assert_has(output(&read), "user: the word is quince\nassistant: noted");
     assert_eq!(read["untrusted"], true);
     assert_lacks(output(&run("session_history", json!({"name": "mine", "limit": "1"}))), "quince");
+    assert_has(output(&run("session_history", json!({"name": "mine", "limit": ""}))), "quince");
+    for limit in ["few", "-1", "true"] {
+        assert_has(output(&run("session_list", json!({"limit": limit}))), "bad arguments: limit");
+    }
+    home.claw(&["-s", "2031", "the word is sloe"]).ok();
+    assert_has(output(&run("session_history", json!({"name": 2031, "limit": " 9"}))), "sloe");
     for name in ["theirs", "none", "../config"] {
         assert_eq!(run("session_history", json!({"name": name}))["ok"], false, "{name}");
     }

@@ -1,6 +1,7 @@
 //! The stage behind `PROGRAM tool`, for tools whose result is only text.
 
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tc_events::{
     Class, Decision, Event, Failure, Line, OrFail, Output, Result, Stage, ToolCall, ToolResult,
     Turn, stage,
@@ -23,12 +24,33 @@ pub struct Call<'a> {
     call: &'a ToolCall,
 }
 
-impl<'a> Call<'a> {
-    /// The arguments that were judged.
-    pub fn arguments<T: Deserialize<'a>>(&self) -> Result<T> {
+impl Call<'_> {
+    /// The arguments that were judged. One that does not fit as it is may be respelt, since models
+    /// quote numbers and flags, leave ids bare, and give `""` for what they have no use for.
+    pub fn arguments<T: DeserializeOwned>(&self) -> Result<T> {
         let rewritten = self.call.verdict.as_ref().and_then(|verdict| verdict.args.as_ref());
-        serde_path_to_error::deserialize(rewritten.unwrap_or(&self.call.args))
-            .or_fail(Class::Input, "bad arguments")
+        let (mut args, mut respelt) = (rewritten.unwrap_or(&self.call.args).clone(), Vec::new());
+        loop {
+            let error = match serde_path_to_error::deserialize(&args) {
+                Ok(arguments) => return Ok(arguments),
+                Err(error) => error,
+            };
+            let name = error.path().to_string();
+            let other = args.get(&name).filter(|_| !respelt.contains(&name)).and_then(respell);
+            args[&name] = other.ok_or(error).or_fail(Class::Input, "bad arguments")?;
+            respelt.push(name);
+        }
+    }
+}
+
+fn respell(value: &Value) -> Option<Value> {
+    match value {
+        Value::Number(number) => Some(number.to_string().into()),
+        Value::String(text) if text.trim().is_empty() => Some(Value::Null),
+        Value::String(text) => {
+            text.to_lowercase().parse().ok().filter(|it: &Value| it.is_number() || it.is_boolean())
+        }
+        _ => None,
     }
 }
 
