@@ -3,7 +3,7 @@
 use std::{fs::File, io::Read, path::Path};
 
 use serde_json::Value;
-use tc_config::{blobs, input, program, settings::speech};
+use tc_config::{audio, blobs, input, program};
 use tc_events::{Attachment, Class, Failure, OrFail, Result};
 
 use crate::documents;
@@ -22,7 +22,7 @@ pub fn attachment(path: &Path, workspace: &Path) -> Result<Attachment> {
     let (media_type, bytes) = match Attachment::media_type_of(&bytes) {
         Some(media_type) => (media_type, bytes),
         None if bytes.is_empty() => return Err(refuse("it is empty")),
-        None if speech::audio_extension(&bytes).is_some() => {
+        None if audio::extension(&bytes).is_some() => {
             name += " (transcript)";
             let words = transcribe(&bytes, workspace);
             (TEXT, words.map_err(|it| Failure { exit: it.exit, ..refuse(&it.message) })?.into())

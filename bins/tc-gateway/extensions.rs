@@ -8,7 +8,7 @@ use std::{
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use tc_config::{Settings, settings::gateway::Executable};
+use tc_config::{Settings, settings::extend::Executable};
 use tc_events::{Class, Failure, Level, Result};
 use tc_extend::{child::Job, executable::Launcher};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};

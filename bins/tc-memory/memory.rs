@@ -119,7 +119,7 @@ impl Memory {
             Vec::new()
         });
         let limit = limit.unwrap_or(self.settings.memory.max_results);
-        let vector_weight = self.settings.memory.vector_weight;
+        let vector_weight = self.settings.memory.vector_weight as f32;
         let search = Search { text, limit, tags, cosines, vector_weight };
         let today = || {
             self.settings.agent.zone().unwrap_or(TimeZone::UTC).to_datetime(Timestamp::now()).date()

@@ -111,25 +111,9 @@ fn list(as_json: bool, out: &mut Output) -> Result<()> {
 /// With the defaults filled in and the secrets masked.
 fn in_force(settings: &Settings) -> Result<Value> {
     let mut value = serde_json::to_value(settings).or_fail(Class::Unknown, "the settings")?;
-    mask(&mut value, false);
+    secrets::mask(&mut value);
     Secrets::gather(settings).redact_value(&mut value);
     Ok(value)
-}
-
-/// Where a secret comes from is worth seeing; the secret itself is masked, however short.
-pub fn mask(value: &mut Value, is_secret: bool) {
-    match value {
-        Value::String(text) if is_secret && !is_variable(text) => *text = secrets::MARK.into(),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, is_secret)),
-        Value::Object(fields) => {
-            fields.iter_mut().for_each(|(name, it)| mask(it, secrets::is_secret_setting(name)))
-        }
-        _ => {}
-    }
-}
-
-pub fn is_variable(text: &str) -> bool {
-    text.trim_start_matches("Bearer ").starts_with("${") && text.ends_with('}')
 }
 
 fn flatten(key: &str, value: Value, layers: &[Layer], rows: &mut Vec<Row>) {

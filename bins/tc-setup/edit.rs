@@ -1,6 +1,6 @@
 //! Changes one setting in the user's file, and leaves its comments and layout as they were.
 
-use std::{fs::File, path::PathBuf};
+use std::path::PathBuf;
 
 use jsonc_parser::{
     ParseOptions,
@@ -10,7 +10,7 @@ use serde_json::Value;
 use tc_config::{input, layers::Layer, paths, secrets, state};
 use tc_events::{Class, Failure, OrFail, Result};
 
-use crate::config::{is_variable, lookup};
+use crate::config::lookup;
 
 pub fn set(key: &str, text: &str) -> Result<()> {
     let layer = Layer::single("config set", key, text)?;
@@ -51,8 +51,7 @@ fn change(key: &str, apply: impl FnOnce(CstObject, &str) -> Result<()>) -> Resul
     let (path, folder) = (file()?, paths::config_dir()?);
     state::make_dir(&folder)?;
     // Of two changes at once, one would be lost.
-    let lock = File::open(&folder).and_then(|folder| folder.lock().map(|()| folder));
-    let _lock = lock.or_fail(Class::Storage, folder.display())?;
+    let _lock = state::lock_dir(&folder)?;
     let text = state::read(&path)?.map(input::decode).unwrap_or_default();
     let root = CstRootNode::parse(&text, &ParseOptions::default())
         .or_fail(Class::Config, path.display())?;
@@ -69,7 +68,7 @@ fn change(key: &str, apply: impl FnOnce(CstObject, &str) -> Result<()>) -> Resul
 
 fn holds_secret(value: &Value, is_secret: bool) -> bool {
     match value {
-        Value::String(text) => is_secret && !is_variable(text),
+        Value::String(text) => is_secret && !secrets::is_variable(text),
         Value::Array(items) => items.iter().any(|item| holds_secret(item, is_secret)),
         Value::Object(fields) => {
             fields.iter().any(|(name, it)| holds_secret(it, secrets::is_secret_setting(name)))

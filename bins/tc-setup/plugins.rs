@@ -11,13 +11,11 @@ use serde::Serialize;
 use tc_config::{
     Options, layers, paths,
     plugins::{self, Plugin, manifest},
-    state,
+    secrets, state,
     trust::{self, Trust},
 };
 use tc_events::{Class, Failure, OrFail, Output, Result, text};
 use tc_extend::tools::{MAX_NAME_BYTES, fits_a_name};
-
-use crate::config;
 
 const TOOL: &str = include_str!("../../plugins/greet/tools/greet");
 const MANIFEST: &str = include_str!("../../plugins/greet/plugin.json5");
@@ -90,7 +88,7 @@ fn row(plugin: &Plugin) -> Result<Row> {
     };
     Ok(match plugin.manifest() {
         Ok(mut manifest) => {
-            config::mask(&mut manifest.layer.value, false);
+            secrets::mask(&mut manifest.layer.value);
             Row {
                 registers: manifest.registers().collect(),
                 description: manifest.description,

@@ -1,7 +1,7 @@
 //! Text to audio.
 
 use serde_json::json;
-use tc_config::{Secrets, Settings, settings::speech::audio_extension};
+use tc_config::{Secrets, Settings, audio};
 use tc_events::{Class, Failure, Result};
 
 use crate::service::{self, Service};
@@ -31,7 +31,7 @@ pub fn speak(text: &str, settings: &Settings) -> Result<Audio> {
             model.post("/audio/speech", "application/json", body.to_string().as_bytes())?
         }
     };
-    match audio_extension(&bytes) {
+    match audio::extension(&bytes) {
         Some(extension) => Ok(Audio { bytes, extension }),
         None => Err(Failure::new(
             Class::Format,

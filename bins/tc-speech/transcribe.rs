@@ -3,13 +3,13 @@
 use std::io::Write;
 
 use serde::Deserialize;
-use tc_config::{Settings, blobs, input, settings::speech::audio_extension};
+use tc_config::{Settings, audio, blobs, input};
 use tc_events::{Class, Failure, OrFail, Result};
 
 use crate::service::{self, Model, Service};
 
 pub fn transcribe(audio: &[u8], settings: &Settings) -> Result<String> {
-    let Some(extension) = audio_extension(audio) else {
+    let Some(extension) = audio::extension(audio) else {
         return Err(Failure::new(
             Class::Input,
             "it is no WAV, MP3, Ogg, FLAC, M4A or WebM recording",

@@ -20,6 +20,27 @@ fn each_setting_is_shown_with_its_source_and_no_secret() {
 }
 
 #[test]
+fn a_secret_under_any_name_is_masked_wherever_settings_are_shown() {
+    let home = Home::new();
+    let _provider = home.serve([]);
+    let key = json!({"command": ["echo", "hush-1"]});
+    let acme = json!({
+        "baseUrl": "http://hush-2@acme.invalid/v1?sig=hush-3",
+        "headers": {"X-Team": "hush-4"},
+        "apiKeys": [key, {"file": "/keys/acme"}],
+    });
+    let server = json!({"enabled": false, "env": {"DSN": "hush-5", "WHERE": "${HOME}"}});
+    home.configure(
+        json!({"models": {"providers": {"acme": acme}}, "mcp": {"servers": {"db": server}}}),
+    );
+    for command in [&["config"][..], &["config", "get"], &["/debug"]] {
+        let shown = home.claw(command).ok().stdout;
+        assert_lacks(&shown, "hush");
+        ["acme.invalid/v1", "/keys/acme", "${HOME}"].iter().for_each(|it| assert_has(&shown, it));
+    }
+}
+
+#[test]
 fn set_keeps_comments_however_the_file_was_saved() {
     let clean = "// top\n{\n  agent: {\n    model: 'a/b', // why\n  },\n}\n";
     for text in [clean.into(), clean.replace('\n', "\r\n"), format!("\u{feff}{}", clean.trim())] {

@@ -3,7 +3,6 @@
 use std::fs::File;
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
 use tc_config::{Secrets, secrets};
 use tc_events::{Event, Kind, Reader, Result, Via};
 
@@ -102,36 +101,13 @@ pub fn status(call: Call<'_>) -> Result<Outcome> {
 
 pub fn debug(Call { request, message, .. }: Call<'_>) -> Result<Outcome> {
     let mut settings = request.settings.merged.clone();
-    mask(&mut settings);
+    secrets::mask(&mut settings);
     Secrets::gather(&request.settings).redact_value(&mut settings);
     let turn = serde_json::to_value(opening::turn(request, message)).unwrap_or_default();
     let model = request.model(&message.directives, None).unwrap_or_else(|failure| failure.message);
     Ok(Outcome::reply(format!(
         "Model: {model}\n\nSettings that are not at their defaults:\n```json\n{settings:#}\n```\n\nOptions:\n```json\n{turn:#}\n```"
     )))
-}
-
-/// Hides by name what redaction by value would miss: a short key, or one in a header or a URL.
-fn mask(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(mask),
-        Value::Object(fields) => {
-            for (name, inner) in fields {
-                match secrets::is_secret_setting(name) || name == "headers" || name == "env" {
-                    true => *inner = secrets::MARK.into(),
-                    false => mask(inner),
-                }
-            }
-        }
-        Value::String(text) => {
-            if let Some(mut url) = url::Url::parse(text).ok().filter(url::Url::has_host) {
-                let _ = url.set_password(None).and(url.set_username(""));
-                url.set_query(None);
-                *text = url.into();
-            }
-        }
-        _ => {}
-    }
 }
 
 fn item(name: &str, hint: &str, description: &str) -> String {

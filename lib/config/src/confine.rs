@@ -7,12 +7,10 @@ mod system;
 #[path = "confine/portable.rs"]
 mod system;
 
-use std::env;
-
 pub use system::{landlock_version, with_own_mounts};
 
-use crate::Settings;
 pub use crate::settings::exec::Backend;
+use crate::{Settings, program};
 
 /// The first version of Landlock that can stop a file being emptied (Linux 6.2).
 const OLDEST_LANDLOCK: i32 = 3;
@@ -21,7 +19,7 @@ const OLDEST_LANDLOCK: i32 = 3;
 pub fn check(settings: &Settings) -> Result<Backend, String> {
     let backend = settings.sandbox.backend;
     let lack = match backend.engine() {
-        Some(engine) if is_installed(engine) => return Ok(backend),
+        Some(engine) if program::is_on_path(engine) => return Ok(backend),
         Some(engine) => return Err(format!("sandbox.backend is {engine}, which is not on PATH")),
         None => match landlock_version() {
             OLDEST_LANDLOCK.. => return Ok(backend),
@@ -46,9 +44,4 @@ pub fn describe(settings: &Settings) -> String {
         }
         Err(why) => format!("none, so every command needs leave for `host`: {why}"),
     }
-}
-
-fn is_installed(program: &str) -> bool {
-    env::split_paths(&env::var_os("PATH").unwrap_or_default())
-        .any(|dir| dir.join(program).is_file())
 }

@@ -3,6 +3,7 @@
 #![warn(missing_docs)]
 
 pub mod access;
+pub mod audio;
 pub mod blobs;
 pub mod confine;
 pub mod driver;

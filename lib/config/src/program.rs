@@ -113,6 +113,12 @@ pub fn path(name: &str) -> PathBuf {
     beside.filter(|path| path.exists()).unwrap_or_else(|| name.into())
 }
 
+/// Whether a folder on `PATH` has a file of this name.
+pub fn is_on_path(name: &str) -> bool {
+    let has_it = |dirs| env::split_paths(&dirs).any(|dir| dir.join(name).is_file());
+    env::var_os("PATH").is_some_and(has_it)
+}
+
 /// A command that runs one of our programs, apart from any driver that runs this one.
 pub fn command(name: &str) -> Command {
     let mut command = Command::new(path(name));

@@ -1,5 +1,6 @@
 //! Our own keys and tokens: how settings give them, and how they are kept from everything else.
 
+mod mask;
 mod shapes;
 
 use std::{
@@ -15,7 +16,10 @@ use serde_json::Value;
 use tc_events::{Class, OrFail, Result};
 use url::Url;
 
-pub use self::shapes::redact_shapes;
+pub use self::{
+    mask::{is_variable, mask},
+    shapes::redact_shapes,
+};
 use crate::{Settings, input, paths};
 
 /// What stands in the place of a secret.

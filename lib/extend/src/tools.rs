@@ -1,7 +1,6 @@
 //! The tools that there are, and which of them a run offers.
 
 use std::{
-    env,
     path::{self, PathBuf},
     process::Stdio,
 };
@@ -43,7 +42,7 @@ const PROGRAMS: &[(&str, &str)] = &programs![
 ];
 
 /// Every tool that a run could offer.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize)]
 #[serde(tag = "type", rename = "tools")]
 pub struct Catalog {
     /// In the order that the model sees them.
@@ -54,16 +53,16 @@ pub struct Catalog {
 }
 
 /// A tool in the catalog.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize)]
 pub struct Tool {
     /// What the model and policy see.
     #[serde(flatten)]
     pub spec: ToolSpec,
     /// Whether it is offered without being named.
-    #[serde(rename = "default", default = "Tool::unless_told")]
+    #[serde(rename = "default")]
     pub by_default: bool,
     /// The front ends in which an owner is offered it without naming it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub via: Vec<Via>,
     /// What runs its calls.
     #[serde(skip)]
@@ -80,10 +79,6 @@ impl Tool {
     pub fn is_usual(&self, origin: &Origin) -> bool {
         self.by_default || !origin.guest && self.via.contains(&origin.via)
     }
-
-    fn unless_told() -> bool {
-        true
-    }
 }
 
 /// What runs a tool's calls.
@@ -98,14 +93,11 @@ pub enum Runner {
     Executable(PathBuf),
 }
 
-/// An entry of `tools/PROGRAM.json`. With none of the three conditions, it must be named.
+/// What a list of tools says of one beside its spec. With none of these, one of ours must be named.
 #[derive(Deserialize)]
-struct Listed {
-    #[serde(flatten)]
-    spec: ToolSpec,
+struct Conditions {
     /// It is always offered.
-    #[serde(default)]
-    default: bool,
+    default: Option<bool>,
     /// It is offered when one of these settings, such as `browser.enabled`, is given. The first that
     /// is given decides, so `false` keeps it off.
     #[serde(default)]
@@ -208,11 +200,22 @@ impl Catalog {
             _ if is_installed(program) => Runner::Program(program),
             _ => return Ok(()),
         };
-        let specs: Vec<Listed> = serde_json::from_str(specs)
-            .or_fail(Class::Unknown, format_args!("the tools of {program}"))?;
-        for Listed { spec, default, when, via } in specs {
-            let by_default =
-                default || when.iter().find_map(|key| switch(settings, key)) == Some(true);
+        self.add_list(settings, specs, &runner, false)
+            .or_fail(Class::Unknown, format_args!("the tools of {program}"))
+    }
+
+    fn add_list(
+        &mut self,
+        settings: &Settings,
+        list: &str,
+        runner: &Runner,
+        unless_told: bool,
+    ) -> serde_json::Result<()> {
+        let specs: Vec<ToolSpec> = serde_json::from_str(list)?;
+        let conditions: Vec<Conditions> = serde_json::from_str(list)?;
+        for (spec, Conditions { default, when, via }) in specs.into_iter().zip(conditions) {
+            let by_default = default.unwrap_or(unless_told)
+                || when.iter().find_map(|key| switch(settings, key)) == Some(true);
             self.tools.push(Tool { spec, by_default, via, runner: runner.clone() });
         }
         Ok(())
@@ -226,8 +229,12 @@ impl Catalog {
         let mut lines = Reader::new(output.stdout.as_slice());
         while let Some(line) = lines.read()? {
             if line.kind() == Ok(Kind::Tools) {
-                return serde_json::from_slice(line.bytes)
-                    .or_fail(Class::Config, "the tools that `stages.tool` lists");
+                let mut catalog = Self::default();
+                let added = serde_json::from_slice(line.bytes).and_then(|event: Value| {
+                    catalog.add_list(settings, &event["tools"].to_string(), &Runner::Stage, true)
+                });
+                added.or_fail(Class::Config, "the tools that `stages.tool` lists")?;
+                return Ok(Some(catalog));
             }
         }
         Ok(None)
@@ -240,8 +247,7 @@ pub fn fits_a_name(c: char) -> bool {
 }
 
 fn is_installed(program: &str) -> bool {
-    let on_path = |dirs| env::split_paths(&dirs).any(|dir| dir.join(program).is_file());
-    program::path(program).is_absolute() || env::var_os("PATH").is_some_and(on_path)
+    program::path(program).is_absolute() || program::is_on_path(program)
 }
 
 /// Whether the setting `key` turns a tool on or off; nothing, if it is missing or empty.

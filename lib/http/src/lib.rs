@@ -4,7 +4,7 @@
 
 pub mod endpoint;
 mod finish;
-pub mod proxy;
+mod proxy;
 pub mod retry;
 pub mod sse;
 

@@ -12,7 +12,7 @@ pub fn for_url(url: &Url) -> Option<(String, String)> {
 }
 
 /// Whether `url` names this machine, which no proxy could reach.
-pub fn is_loopback(url: &Url) -> bool {
+fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
         _ => address(url).is_some_and(|ip| ip.is_loopback() || ip.is_unspecified()),

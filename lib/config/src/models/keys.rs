@@ -3,7 +3,7 @@
 use std::env;
 
 use serde_json::{Value, json};
-use tc_events::{Class, Failure, OrFail, Result};
+use tc_events::{Class, Failure, Result};
 
 use super::Known;
 use crate::{Secret, input, layers::Layer, paths, secrets, state};
@@ -74,8 +74,7 @@ pub fn store_key(provider: &str, key: &str, replace: bool) -> Result<()> {
     let path = paths::credentials_file()?;
     let folder = paths::config_dir()?;
     state::make_dir(&folder)?;
-    let lock = std::fs::File::open(&folder).and_then(|folder| folder.lock().map(|()| folder));
-    let _lock = lock.or_fail(Class::Storage, format_args!("cannot lock {}", folder.display()))?;
+    let _lock = state::lock_dir(&folder)?;
     let text = input::decode(state::read(&path)?.unwrap_or_default());
     let mut stored = Layer::parse(path.display(), &text)?.value;
     let slot = &mut stored["models"]["providers"][provider]["apiKeys"];

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Sandbox {
-    /// What confines a command: `kernel`, `docker` or `podman`.
+    /// What confines a command.
     pub backend: Backend,
     /// How long a command may run when the call does not say.
     pub timeout_seconds: NonZeroU64,

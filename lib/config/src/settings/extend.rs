@@ -54,10 +54,10 @@ pub struct Tools {
     pub folders: Vec<PathBuf>,
 }
 
-/// What `tinyclaw NAME` runs.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+/// A program of the user's that does one named job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Subcommand {
+pub struct Executable {
     /// The program and its first arguments.
     pub run: Vec<String>,
 }

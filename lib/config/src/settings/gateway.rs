@@ -8,6 +8,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::extend::Executable;
 use crate::secrets::Secret;
 
 /// Settings of the gateway.
@@ -66,12 +67,4 @@ impl Default for Gateway {
             services: BTreeMap::new(),
         }
     }
-}
-
-/// A program that the gateway runs.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Executable {
-    /// The program and its arguments.
-    pub run: Vec<String>,
 }

@@ -20,7 +20,7 @@ pub struct Memory {
     /// An embedding model, as `provider/model`. With one, search goes by meaning as well as by words.
     pub embedding_model: Option<String>,
     /// The share of meaning in such a search, from 0 to 1. Words have the rest.
-    pub vector_weight: f32,
+    pub vector_weight: f64,
     /// The most words in one piece of an indexed file.
     pub chunk_size: usize,
     /// The words that two pieces share, where a paragraph is too long for one.

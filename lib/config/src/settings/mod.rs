@@ -68,7 +68,7 @@ pub struct Settings {
     /// Which tools are offered.
     pub tools: extend::Tools,
     /// Words that `tinyclaw` hands to a program, with the arguments that follow.
-    pub subcommands: BTreeMap<String, extend::Subcommand>,
+    pub subcommands: BTreeMap<String, extend::Executable>,
     /// Folders that bundle tools, hooks, skills and providers.
     pub plugins: plugins::Plugins,
     /// Servers whose tools are offered through the Model Context Protocol.

@@ -91,7 +91,7 @@ pub struct Binding {
 pub struct Chats {
     /// The platform, such as `telegram`.
     pub channel: Option<String>,
-    /// The bot's account on it.
+    /// The `origin.account` that a front end of your own gives. The built-in channels give none.
     pub account_id: Option<String>,
     /// The person or the group.
     pub peer: Option<String>,
