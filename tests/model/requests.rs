@@ -145,6 +145,32 @@ fn a_history_is_made_fit_for_each_providers_quirks() {
 }
 
 #[test]
+fn a_provider_of_ones_own_is_found_through_variables_and_has_its_quirks() {
+    let (mut home, provider) = (home(), Provider::start([say("{}")]));
+    home.configure(json!({"models": {"providers": {"acme": {
+        "baseUrlFromEnv": "${ACME_URL}",
+        "keyVariables": ["ACME_PASS"],
+        "defaultModel": "second",
+        "models": [{"id": "first"}, {"id": "second", "quirks": {"cacheKey": true, "noStructuredOutput": true}}],
+    }}}}));
+    home.set_env("ACME_URL", &provider.url);
+    home.set_env("ACME_PASS", KEY);
+    home.put("any.json", r#"{"type": "object", "properties": {}, "additionalProperties": false}"#);
+    let [plain, quirky, again, other] =
+        [("a", "acme/first"), ("a", "acme"), ("a", "acme"), ("b", "acme")].map(|(name, model)| {
+            home.claw(&["--bare", "-s", name, "-m", model, "--schema", "any.json", "hi"]).ok();
+            provider.last()
+        });
+    assert_eq!(quirky.model(), "second");
+    assert_has(&quirky.headers["authorization"], KEY);
+    assert!(plain.body["response_format"].is_object() && quirky.body["response_format"].is_null());
+    let key = |sent: &Request| sent.body["prompt_cache_key"].clone();
+    assert!(key(&plain).is_null() && key(&quirky).is_string());
+    assert_eq!(key(&quirky), key(&again));
+    assert_ne!(key(&quirky), key(&other));
+}
+
+#[test]
 fn each_request_extends_the_last_byte_for_byte_and_is_rebuilt_anywhere() {
     for api in APIS {
         let home = home();

@@ -214,6 +214,24 @@ fn it_is_offered_once_enabled_and_a_browser_that_cannot_start_is_named() {
 }
 
 #[test]
+fn chromiums_sandbox_is_on_for_an_ordinary_user_unless_the_settings_say_not() {
+    let (home, server) = site(shop);
+    // In a user namespace of its own, root is nobody, and can still reach the programs.
+    let as_user = if nix::unistd::geteuid().is_root() { "unshare --user" } else { "" };
+    if home.sh(&format!("{as_user} true")).code != 0 {
+        return skip_loudly("root can make no user namespace here");
+    }
+    let browser =
+        home.script("browser", r#"echo "flags: $(echo "$@" | grep -c -e --no-sandbox)" >&2"#);
+    let call = json!({"type": "tool_call", "id": "c", "name": "browser", "args": open(&server.url), "verdict": {"decision": "allow"}});
+    home.put("call.jsonl", ndjson(&[call]));
+    for (is_off, said) in [(false, "flags: 0"), (true, "flags: 1")] {
+        home.configure(json!({"browser": {"executablePath": browser, "noSandbox": is_off}}));
+        assert_has(&home.sh(&format!("{as_user} tc-web tool < call.jsonl")).ok().stdout, said);
+    }
+}
+
+#[test]
 fn the_users_proxy_carries_the_page_and_nothing_of_the_browsers_own() {
     let (sender, asked) = mpsc::channel();
     let proxy = Server::raw(move |mut stream| {
