@@ -62,6 +62,23 @@ fn every_program_has_a_page_and_the_readme_lists_every_page() {
     pages().iter().for_each(|name| assert_has(&readme, &format!("man/{name}")));
 }
 
+#[test]
+fn the_pages_are_alike_in_shape() {
+    for name in pages() {
+        let page = fs::read_to_string(repo("man").join(&name)).unwrap();
+        let (topic, section) = name.trim_end_matches(".md").rsplit_once('.').unwrap();
+        let start = format!("# {topic}({section})\n\n## Name\n\n{topic} - ");
+        assert!(page.starts_with(&start), "{name} must start with:\n{start}");
+        assert!(section != "1" || page.contains("\n## Synopsis\n"), "{name} has no synopsis");
+        let (_, last) = page.rsplit_once("\n## ").unwrap();
+        assert!(last.starts_with("See also\n"), "{name} must end with See also");
+        for link in last.split("](").skip(1) {
+            let (target, _) = link.split_once(')').unwrap();
+            assert!(repo("man").join(target).exists(), "{name} links to {target}");
+        }
+    }
+}
+
 /// Each is a `sh` block after `<!-- example -->`, and runs in a small repository of its own.
 #[test]
 fn the_examples_run() {

@@ -84,7 +84,7 @@ impl Node {
         found.map(|property| property.value.text()).unwrap_or_default()
     }
 
-    /// `[3] textbox "Name" = "Ada" (disabled)`
+    /// `[3] textbox "Town" = "Köln" (disabled)`
     fn as_control(&self, refs: &mut Refs) -> String {
         let mut words = vec![format!("[{}] {}", refs.number(self.element), self.role.text())];
         let (name, value) = (one_line(&self.name.text()), self.value.text());
