@@ -19,6 +19,7 @@ mod queue;
 mod setup;
 mod shell;
 mod speech;
+mod stored;
 mod support;
 mod terminal;
 mod tool;

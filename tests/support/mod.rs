@@ -3,6 +3,7 @@
 pub mod bench;
 mod home;
 mod llama;
+mod mutate;
 mod provider;
 mod pty;
 mod python;
@@ -12,6 +13,7 @@ mod streams;
 
 pub use home::*;
 pub use llama::*;
+pub use mutate::*;
 pub use provider::*;
 pub use pty::*;
 pub use python::*;

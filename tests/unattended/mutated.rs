@@ -2,37 +2,11 @@
 
 use super::*;
 
-/// The sample with a few of its parts cut out, repeated, or replaced by troublesome ones.
-fn mutate(sample: &str, random: &mut fastrand::Rng) -> Vec<u8> {
-    let pieces: [&[u8]; 10] = [
-        b"\"",
-        b",",
-        b"\n",
-        b"\r",
-        b"\0",
-        b"\xff",
-        b"\xef\xbb\xbf",
-        b"{{",
-        b"-",
-        b"9999999999999999",
-    ];
-    let mut bytes = sample.as_bytes().to_vec();
-    for _ in 0..random.usize(1..6) {
-        let at = random.usize(..=bytes.len());
-        let part = at..bytes.len().min(at + random.usize(..4));
-        let new = match random.bool() {
-            true => pieces[random.usize(..pieces.len())].to_vec(),
-            false => bytes[part.clone()].repeat(random.usize(..3)),
-        };
-        bytes.splice(part, new);
-    }
-    bytes
-}
-
 #[track_caller]
 fn survives(home: &Home, input: &[u8], args: &[&str]) {
-    let code = home.pipe(input, &[&["tinyclaw"], args].concat()).code;
-    assert!(code <= 2, "{args:?} exits {code} on {}", input.escape_ascii());
+    let Ran { code, stderr, .. } = home.pipe(input, &[&["tinyclaw"], args].concat());
+    let is_sound = code <= 2 && !stderr.contains("crashed");
+    assert!(is_sound, "{args:?} exits {code}: {stderr}\non {}", input.escape_ascii());
 }
 
 #[test]
