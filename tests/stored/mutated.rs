@@ -139,3 +139,13 @@ fn patches() {
     }
     assert!(outcomes.contains(&true) && outcomes.contains(&false));
 }
+
+#[test]
+fn a_transcript_with_the_highest_seq() {
+    let home = Home::new();
+    home.put(
+        home.session_file("s"),
+        ndjson(&[json!({"type": "session", "v": 1, "seq": u64::MAX})]),
+    );
+    survives(&home, br#"{"type":"note","text":"more"}"#, &["tc-session", "append", "s"]);
+}
