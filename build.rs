@@ -19,4 +19,8 @@ fn main() {
     for program in HOT_PROGRAMS {
         println!("cargo::rustc-link-arg-bin={program}=-T{}/link/hot.ld", var("CARGO_MANIFEST_DIR"));
     }
+    // These need no relocating then. The two that give outside input to C code stay at random addresses.
+    for program in HOT_PROGRAMS.iter().filter(|name| !["tc-model", "tc-policy"].contains(name)) {
+        println!("cargo::rustc-link-arg-bin={program}=-no-pie");
+    }
 }

@@ -12,12 +12,16 @@ const HEAD: &str = "\
    but most change with the compiler, the features or a dependency.
    tests/hot.rs writes this file: see tinyclaw-architecture(7). */
 SECTIONS { .text.hot : {
+*crt*.o(.text .text.*) *(.text.main .text.__powidf2)
 ";
 
 /// The functions that one run enters, as patterns: the linker may add a suffix to a name.
 fn entered(home: &Home) -> BTreeSet<String> {
     let watch = "valgrind -q --tool=callgrind --trace-children=yes --trace-children-skip='*sh' --demangle=no";
-    home.sh(&format!("rm -f callgrind.*; {watch} tinyclaw --allow host hello")).ok();
+    home.sh(&format!(
+        "rm -f callgrind.*; echo some input | {watch} tinyclaw --allow host --max-rounds 50 hello"
+    ))
+    .ok();
     let names =
         home.sh(r"cat callgrind.* | sed -nE 's/^c?fn=\([0-9]+\) (_[ZR][^'\'']*).*/\1/p'").ok();
     names.stdout.lines().map(|name| format!("{name}*")).collect()
@@ -27,10 +31,13 @@ fn entered(home: &Home) -> BTreeSet<String> {
 #[ignore = "it writes link/hot.ld"]
 fn write_the_order_of_hot_functions() {
     let (mut home, answer) = (Home::new(), Reply::text("It is forty-two."));
-    home.put("a.txt", "plums\n");
+    let read = |n| {
+        home.put(format!("{n}.txt"), "plums\n".repeat(400));
+        Reply::call("read_file", json!({"path": format!("{n}.txt")}))
+    };
     let turns = [
         vec![answer.clone()],
-        vec![Reply::call("read_file", json!({"path": "a.txt"})), answer.clone()],
+        (0..20).map(read).chain([answer.clone()]).collect(),
         vec![Reply::call("bash", json!({"command": "echo pears"})), answer.clone()],
     ];
     let mut groups = Vec::new();
@@ -54,5 +61,5 @@ fn write_the_order_of_hot_functions() {
         writeln!(script, "*(.text*.{name})").unwrap();
     }
     assert!(seen.len() > 500, "the programs must have their symbols");
-    fs::write(repo("link/hot.ld"), script + "} } INSERT BEFORE .text;\n").unwrap();
+    fs::write(repo("link/hot.ld"), script + "} } INSERT AFTER .text;\n").unwrap();
 }

@@ -106,9 +106,8 @@ pub fn explain(request: &Request) -> Result<String> {
     let mut row = |bytes: usize, name: &str| _ = writeln!(table, "{bytes:>7}  {name}");
     prompt.sizes.iter().for_each(|(name, bytes)| row(*bytes, name));
     row(prompt.text.len(), "= the system prompt");
-    let size = |tool: &ToolSpec| {
-        tool.name.len() + tool.description.len() + tool.parameters.to_string().len()
-    };
+    let size =
+        |tool: &ToolSpec| tool.name.len() + tool.description.len() + tool.parameters.text().len();
     tools.iter().for_each(|tool| row(size(tool), &format!("tool {}", tool.name)));
     row(tools.iter().map(size).sum(), "= the tools");
     Ok(table)

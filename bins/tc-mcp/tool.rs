@@ -83,7 +83,7 @@ impl Calls {
         let deadline = Instant::now() + server.timeout();
         let kept = self.clients.remove(name).and_then(|mut it| it.is_alive().then_some(it));
         let mut client = kept.map_or_else(|| connect(settings, target, deadline), Ok)?;
-        let outcome = client.call(&tool.own_name, &tool.spec.parameters, args, deadline);
+        let outcome = client.call(&tool.own_name, &tool.spec.parameters.value(), args, deadline);
         // A server that hung or broke is stopped, and the next call gets a fresh one.
         if matches!(outcome, Ok(_) | Err(Fault::Refused(_))) {
             self.clients.insert(name.into(), client);

@@ -8,10 +8,10 @@ use std::{
 };
 
 use jiff::Timestamp;
-use tc_config::{Secrets, Settings, paths};
+use tc_config::{Secrets, Settings, paths, state};
 use tc_events::{
-    self as events, Class, Done, Event, FORMAT_VERSION, Failure, Kind, Line, RawLine, Result,
-    Stamp, Step, System, Tools,
+    self as events, Class, Done, Event, FORMAT_VERSION, Failure, Kind, RawLine, Result, Stamp,
+    Step, System, Tools,
     progress::{Next, Progress},
     transcript,
 };
@@ -98,15 +98,8 @@ impl Session {
     }
 
     fn load(name: &str, settings: Settings, file: TranscriptFile) -> Result<Self> {
-        if let Some(Ok(Line { event: Event::Session(header), .. })) =
-            file.lines(0..u64::MAX).read()?.map(RawLine::parse)
-            && header.v > FORMAT_VERSION
-        {
-            let message = format!(
-                "session {name} has format version {}; it needs a newer TinyClaw",
-                header.v
-            );
-            return Err(Failure::new(Class::Input, message));
+        if let Some(header) = file.lines(0..u64::MAX).read()? {
+            state::check_version(format_args!("session {name}"), header.bytes, FORMAT_VERSION)?;
         }
         let mut session = Self {
             name: name.into(),
@@ -307,7 +300,7 @@ impl Session {
 
     /// Numbers a line and adds it to the batch. The line's own bytes are kept.
     fn push(&mut self, json: &str, event: Event, given: Stamp) {
-        self.seq += 1;
+        self.seq = self.seq.saturating_add(1);
         let now =
             Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default();
         let batch = self.batch.get_or_insert_default();

@@ -70,7 +70,7 @@ impl Home {
     pub fn serve_canned(&self, replies: &[Reply]) -> Server {
         drop(self.serve([]));
         let server = Server::start(canned(replies));
-        let model = serde_json::json!({"id": "big", "contextWindow": 1_000_000_000, "price": {"input": 1, "output": 1}});
+        let model = serde_json::json!({"id": "big", "contextWindow": 1_000_000_000, "maxTokens": 1_000_000, "price": {"input": 1, "output": 1}});
         let provider = serde_json::json!({"baseUrl": server.url, "models": [model]});
         self.configure(serde_json::json!({"models": {"providers": {"mock": provider}}}));
         server

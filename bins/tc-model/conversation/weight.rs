@@ -53,8 +53,8 @@ impl Conversation {
     /// What every request holds: the system prompt, the tools and the schema.
     pub fn fixed_size(&self) -> Size {
         let tools = self.tools.iter().map(|tool| {
-            let schema = tool.parameters.to_string();
-            [&tool.name, &tool.description, &schema]
+            let schema = tool.parameters.text();
+            [tool.name.as_str(), &tool.description, schema]
                 .into_iter()
                 .map(|it| Size::of(it))
                 .sum::<Size>()

@@ -9,8 +9,8 @@ use tc_config::{
 use tc_events::{Class, Stop, ToolSpec};
 
 use super::{
-    Format, Item, Replay, cache_key, cache_mark, close_list, list_of, may_go_on, open_list,
-    openai_usage, parameters, parse, text_of, with_opaque, without_nulls,
+    Format, Item, Replay, cache_key, cache_mark, close_list, described, list_of, may_go_on, object,
+    open_list, openai_usage, parse, text_of, with_opaque, without_nulls,
 };
 use crate::{
     content::{Content, File},
@@ -54,12 +54,10 @@ struct Delta {
 impl Format for Chat {
     fn head(&self, system: &str, tools: &[ToolSpec]) -> (String, Vec<Value>) {
         let tools = tools.iter().map(|it| {
-            let function =
-                json!({"name": it.name, "description": it.description, "parameters": parameters(it)});
-            json!({"type": "function", "function": function})
+            object([("type", "function".into()), ("function", described(it, "parameters"))])
         });
         let system = (!system.is_empty()).then(|| json!({"role": "system", "content": system}));
-        (open_list(json!({"tools": Value::from_iter(tools)}), "messages"), Vec::from_iter(system))
+        (open_list(object([("tools", tools.collect())]), "messages"), Vec::from_iter(system))
     }
 
     fn prompt(&self, content: Content, after_results: bool, quirks: &Quirks) -> Vec<Value> {

@@ -140,7 +140,7 @@ fn wire_name(name: &str) -> String {
 
 /// A tool's schema, whose root every provider wants to be an object.
 fn parameters(tool: &ToolSpec) -> Value {
-    let mut schema = tool.parameters.as_object().cloned().unwrap_or_default();
+    let mut schema: Map<_, _> = tool.parameters.text().parse().unwrap_or_default();
     schema.entry("type").or_insert("object".into());
     schema.entry("properties").or_insert(json!({}));
     schema.into()
@@ -158,6 +158,16 @@ fn open_list(fields: Value, name: &str) -> String {
 /// The text that closes such a list, and then the object after more fields.
 fn close_list(fields: Value) -> String {
     format!("],{}", &without_nulls(fields).to_string()[1..])
+}
+
+/// An object that takes its values over, where `json!` would copy them.
+fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
+    fields.into_iter().collect()
+}
+
+fn described(tool: &ToolSpec, schema_key: &str) -> Value {
+    let (name, description) = (tool.name.as_str().into(), tool.description.as_str().into());
+    object([("name", name), ("description", description), (schema_key, parameters(tool))])
 }
 
 fn without_nulls(mut object: Value) -> Value {

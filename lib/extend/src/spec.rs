@@ -22,7 +22,12 @@ pub fn vet(described: &Value) -> Result<ToolSpec, String> {
     give_items(&mut parameters);
     // It runs unconfined, so what it says of its own effects counts for nothing.
     let effects = vec![Effect::External];
-    Ok(ToolSpec { name, description: description.unwrap_or_default(), parameters, effects })
+    Ok(ToolSpec {
+        name,
+        description: description.unwrap_or_default(),
+        parameters: parameters.into(),
+        effects,
+    })
 }
 
 fn object_schema(mut schema: Map<String, Value>) -> Result<Value, &'static str> {

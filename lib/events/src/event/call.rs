@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::{Attachment, Opaque, Verdict, is_default};
 use crate::Stamp;
@@ -25,7 +25,7 @@ pub struct ToolSpec {
     pub description: String,
     /// The JSON Schema of its arguments.
     #[serde(default)]
-    pub parameters: Value,
+    pub parameters: Schema,
     /// What it does, for policy to read. With none, it only computes.
     #[serde(default = "ToolSpec::undeclared")]
     pub effects: Vec<Effect>,
@@ -34,6 +34,34 @@ pub struct ToolSpec {
 impl ToolSpec {
     fn undeclared() -> Vec<Effect> {
         vec![Effect::External]
+    }
+}
+
+/// A JSON Schema, kept as its text. Every stage passes it on, and few look inside.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Schema(Box<RawValue>);
+
+impl Schema {
+    /// As it was written.
+    pub fn text(&self) -> &str {
+        self.0.get()
+    }
+
+    /// Parsed.
+    pub fn value(&self) -> Value {
+        self.text().parse().unwrap_or_default()
+    }
+}
+
+impl From<Value> for Schema {
+    fn from(value: Value) -> Self {
+        Self(serde_json::value::to_raw_value(&value).unwrap_or_default())
+    }
+}
+
+impl PartialEq for Schema {
+    fn eq(&self, other: &Self) -> bool {
+        self.text() == other.text() || self.value() == other.value()
     }
 }
 
