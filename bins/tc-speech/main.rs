@@ -74,7 +74,7 @@ fn main() -> ExitCode {
 }
 
 fn timeout(settings: &Settings) -> Duration {
-    Duration::from_secs(settings.speech.timeout_seconds.map_or(DEFAULT_SECONDS, Into::into).into())
+    Duration::from_secs(settings.speech.timeout_sec.map_or(DEFAULT_SECONDS, Into::into).into())
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {

@@ -53,7 +53,7 @@ pub fn run(words: &[String], stdin: &[u8], settings: &Settings) -> Result<Vec<u8
     let ran = launcher.run(program.as_ref(), &words[1..], job).or_fail(Class::Config, program)?;
     match ran.end {
         End::TimedOut => {
-            Err("it took longer than speech.timeoutSeconds").or_fail(Class::Timeout, program)
+            Err("it took longer than speech.timeoutSec").or_fail(Class::Timeout, program)
         }
         _ if !ran.ok() => Err(launcher.complaint(&ran)).or_fail(Class::Unknown, program),
         _ if ran.stdout.is_cut() => Err(too_large()),

@@ -187,7 +187,7 @@ impl Workshop {
 
     fn drop_in(&self, path: &Path, args: &Value) -> Answer {
         let stdin = if args.is_null() { "{}\n".into() } else { format!("{args}\n") };
-        let timeout = Duration::from_secs(self.settings.sandbox.timeout_seconds.get());
+        let timeout = Duration::from_secs(self.settings.sandbox.timeout_sec.get());
         let job = Job { stdin: stdin.as_bytes(), timeout: Some(timeout), ..Job::default() };
         let launcher = Launcher::new(&self.settings);
         let finished = launcher.run(path, &[], job)?;

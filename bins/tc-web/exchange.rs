@@ -14,7 +14,7 @@ const DEFAULT_BYTES: u64 = 5 << 20;
 const STACK_BYTES: usize = 64 << 20;
 
 pub fn timeout(web: &Web) -> Duration {
-    Duration::from_secs(web.timeout_seconds.map_or(DEFAULT_SECONDS, Into::into).into())
+    Duration::from_secs(web.timeout_sec.map_or(DEFAULT_SECONDS, Into::into).into())
 }
 
 pub fn max_bytes(web: &Web) -> u64 {
@@ -31,7 +31,7 @@ pub fn in_time<T: Send + 'static>(
     worker.spawn(move || drop(sender.send(work(&own)))).or_fail(Class::Unknown, "cannot start")?;
     let limit = timeout(web);
     receiver.recv_timeout(limit).unwrap_or_else(|_| {
-        let message = format!("gave up after {} s (web.timeoutSeconds)", limit.as_secs());
+        let message = format!("gave up after {} s (web.timeoutSec)", limit.as_secs());
         Err(Failure::new(Class::Timeout, message))
     })
 }

@@ -59,7 +59,7 @@ fn a_cut_leaves_no_part_of_a_token() {
 #[test]
 fn a_timeout_kills_even_what_left_the_process_group() {
     let (home, nap) = (Home::new(), unique_nap());
-    home.configure(json!({"sandbox": {"timeoutSeconds": 1}}));
+    home.configure(json!({"sandbox": {"timeoutSec": 1}}));
     let mut turn = Turn::start(&home, System::AsItIs);
     let command = format!(
         "trap '' TERM; setsid -w sleep {nap} & (timeout 400 sleep {nap} &); sleep {nap} | cat"

@@ -136,8 +136,8 @@ fn a_command_transcribes_a_copy_and_gets_no_keys() {
         transcribe(r#"cmp "$1" "$TINYCLAW_WORKSPACE/note.wav" && echo "$1$MOCK_KEY""#).ok().stdout;
     assert!(copy.ends_with(".wav\n") && !home.has(copy.trim()), "{copy}");
     assert_has(&transcribe("echo no model >&2; exit 2").exits(1).stderr, "exit 2: no model");
-    home.configure(json!({"speech": {"timeoutSeconds": 1}}));
-    assert_has(&transcribe("sleep 60").exits(75).stderr, "speech.timeoutSeconds");
+    home.configure(json!({"speech": {"timeoutSec": 1}}));
+    assert_has(&transcribe("sleep 60").exits(75).stderr, "speech.timeoutSec");
 }
 
 #[test]

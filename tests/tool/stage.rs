@@ -96,7 +96,7 @@ fn calls_that_only_look_run_side_by_side() {
 #[test]
 fn a_drop_in_tool_has_the_limits_of_a_command() {
     let home = Home::new();
-    home.configure(json!({"sandbox": {"timeoutSeconds": 2}}));
+    home.configure(json!({"sandbox": {"timeoutSec": 2}}));
     drop_in(&home, "mirror", "cat; pwd");
     drop_in(&home, "flood", "seq 1000000");
     drop_in(&home, "hang", "echo half; sleep 300");

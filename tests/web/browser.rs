@@ -148,7 +148,7 @@ fn a_page_that_hangs_fails_its_call_and_the_next_browser_remembers_nothing() {
     let within = |seconds: u32, args: Value| {
         let home = home.clone();
         decide(move |_| {
-            home.configure(json!({"web": {"timeoutSeconds": seconds}}));
+            home.configure(json!({"web": {"timeoutSec": seconds}}));
             call("browser", args.clone())
         })
     };

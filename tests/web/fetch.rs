@@ -109,8 +109,8 @@ fn a_server_that_trickles_meets_the_deadline() {
         }
     });
     let home = Home::new();
-    home.configure(json!({"web": {"privateHosts": ["127.0.0.1"], "timeoutSeconds": 1}}));
-    assert_has(&fetch(&home, &server.url).exits(75).stderr, "web.timeoutSeconds");
+    home.configure(json!({"web": {"privateHosts": ["127.0.0.1"], "timeoutSec": 1}}));
+    assert_has(&fetch(&home, &server.url).exits(75).stderr, "web.timeoutSec");
 }
 
 #[test]

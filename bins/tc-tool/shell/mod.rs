@@ -92,7 +92,7 @@ impl Shell {
                 "`command` is over the limit of 128 KiB; put it in a file, and run that".into()
             );
         }
-        let seconds = timeout_s.unwrap_or(self.settings.sandbox.timeout_seconds.get() as f64);
+        let seconds = timeout_s.unwrap_or(self.settings.sandbox.timeout_sec.get() as f64);
         let timeout = Duration::try_from_secs_f64(seconds).ok().filter(|time| !time.is_zero());
         let timeout = timeout.ok_or("`timeout_s` must be a number of seconds above 0")?;
 
@@ -144,7 +144,7 @@ impl Shell {
         let access = Access::new(&self.settings).map_err(io::Error::other)?;
         let mut deny = Rule::parse_all(&self.deny).map_err(io::Error::other)?;
         deny.extend(self.settings.security.deny.iter().cloned());
-        let patience = Duration::from_secs(self.settings.sandbox.timeout_seconds.get());
+        let patience = Duration::from_secs(self.settings.sandbox.timeout_sec.get());
         let mut reach = Reach::new(&access, leave, &deny, patience)?;
         reach.add_readable(self.settings.sandbox.readable.iter().cloned());
         match engine {

@@ -67,7 +67,7 @@ impl Survey {
             }
             if start.elapsed() > patience {
                 return Err(io::Error::other(
-                    "searching the workspace for secrets took longer than sandbox.timeoutSeconds; \
+                    "searching the workspace for secrets took longer than sandbox.timeoutSec; \
                      raise that, or choose a smaller workspace with -C",
                 ));
             }

@@ -93,7 +93,7 @@ impl Tab {
                 return Ok(Value::Null);
             }
         }
-        Err(Failure::new(Class::Timeout, "the page did not answer within web.timeoutSeconds"))
+        Err(Failure::new(Class::Timeout, "the page did not answer within web.timeoutSec"))
     }
 
     /// Waits for what the last action set off, but leaves half of the call's time to read the page.

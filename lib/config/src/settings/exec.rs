@@ -15,7 +15,7 @@ pub struct Sandbox {
     /// What confines a command.
     pub backend: Backend,
     /// How long a command may run when the call does not say.
-    pub timeout_seconds: NonZeroU64,
+    pub timeout_sec: NonZeroU64,
     /// More patterns for secret files, as in tinyclaw-security(7). One that starts with `!` exempts.
     pub secrets: Vec<String>,
     /// More files and folders that every command may read, such as a toolchain in an unusual place.
@@ -30,7 +30,7 @@ impl Default for Sandbox {
     fn default() -> Self {
         Self {
             backend: Backend::Kernel,
-            timeout_seconds: const { NonZeroU64::new(120).unwrap() },
+            timeout_sec: const { NonZeroU64::new(120).unwrap() },
             secrets: Vec::new(),
             readable: Vec::new(),
             pass_env: Vec::new(),

@@ -14,7 +14,7 @@ pub struct Speech {
     /// Turning audio attachments and voice notes into text.
     pub transcription: Transcription,
     /// The longest that either may take [default: 120].
-    pub timeout_seconds: Option<NonZeroU32>,
+    pub timeout_sec: Option<NonZeroU32>,
 }
 
 /// Turning text into audio.

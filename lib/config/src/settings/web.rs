@@ -17,7 +17,7 @@ pub struct Web {
     /// `*.corp.example` or `10.0.0.5:8080`. With no port, any port.
     pub private_hosts: Vec<String>,
     /// The longest that a fetch or a search may take, redirects included [default: 30].
-    pub timeout_seconds: Option<NonZeroU32>,
+    pub timeout_sec: Option<NonZeroU32>,
     /// The most bytes of a response, once decompressed [default: 5 MiB].
     pub max_bytes: Option<NonZeroU64>,
     /// Where `web_search` asks.
