@@ -25,4 +25,3 @@ pub fn last_turn(session: &str) -> Result<Vec<(Event, Stamp)>> {
     };
     read().or_fail(Class::Storage, format_args!("cannot read session {session}"))
 }
-

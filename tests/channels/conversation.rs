@@ -183,4 +183,3 @@ fn hooks_see_connections_and_every_reply_before_the_chat_does() {
     assert_eq!(field(&fired, "event"), ["channel_connect", "channel_disconnect"]);
     assert_eq!(fired[0]["channel"], "telegram");
 }
-

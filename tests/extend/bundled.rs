@@ -41,4 +41,3 @@ fn the_guard_stops_only_what_it_should_and_adds_to_the_users_hooks() {
     assert_eq!((home.has("Cargo.lock"), home.has("lock.rs")), (false, true));
     assert_eq!(home.read("heard"), "\n\n");
 }
-
