@@ -27,6 +27,14 @@ fn entered(home: &Home) -> BTreeSet<String> {
     names.stdout.lines().map(|name| format!("{name}*")).collect()
 }
 
+/// valgrind cannot follow a command into the sandbox, so that part is sampled over many runs.
+fn sampled_in_the_sandbox(home: &Home) -> BTreeSet<String> {
+    let runs = "for n in $(seq 2000); do tinyclaw --no-session hello; done";
+    home.sh(&format!("perf record -q -e cpu-clock:u -c 10000 -o ../samples sh -c '{runs}'")).ok();
+    let names = home.sh("perf report -q -i ../samples --no-demangle -F sym | grep -o '_[ZR][^ ]*'");
+    names.ok().stdout.lines().map(|name| format!("{name}*")).collect()
+}
+
 #[test]
 #[ignore = "it writes link/hot.ld"]
 fn write_the_order_of_hot_functions() {
@@ -35,22 +43,19 @@ fn write_the_order_of_hot_functions() {
         home.put(format!("{n}.txt"), "plums\n".repeat(400));
         Reply::call("read_file", json!({"path": format!("{n}.txt")}))
     };
+    let shell_turn = vec![Reply::call("bash", json!({"command": "echo pears"})), answer.clone()];
     let turns = [
         vec![answer.clone()],
         (0..20).map(read).chain([answer.clone()]).collect(),
-        vec![Reply::call("bash", json!({"command": "echo pears"})), answer.clone()],
+        shell_turn.clone(),
     ];
     let mut groups = Vec::new();
     for replies in turns {
         let _server = home.serve_canned(&replies);
         groups.push(entered(&home));
     }
-    // valgrind cannot follow a command into the sandbox, so the one above ran outside it.
-    groups.push(
-        ["*tc_tool*shell*", "*tc_config*confine*", "*landlock*", "*seccompiler*", "_ZN3nix*"]
-            .map(Into::into)
-            .into(),
-    );
+    let _server = home.serve_canned(&shell_turn);
+    groups.push(sampled_in_the_sandbox(&home));
     let (server, certificate) = Server::tls(canned(&[answer]));
     home.set_env("SSL_CERT_FILE", home.put("roots.pem", certificate).display());
     home.configure(json!({"models": {"providers": {"mock": {"baseUrl": server.url}}}}));

@@ -3,7 +3,7 @@
 use std::{cell::OnceCell, env};
 
 use tc_config::{Settings, access::Access, confine, rule::Rule, settings::security::Security};
-use tc_events::{Effect, OnConfirm, Result};
+use tc_events::{Effect, OnConfirm, Result, Turn};
 use tc_extend::tools::Catalog;
 
 use crate::{
@@ -27,6 +27,13 @@ pub struct Rules {
 /// Whether a transcript is being checked, so that nothing may run.
 pub fn is_replay() -> bool {
     env::var_os("TINYCLAW_REPLAY").is_some()
+}
+
+/// Whether two turns would load the same rules. A person's "always" may have come between them.
+pub fn are_alike(a: &Turn, b: &Turn) -> bool {
+    let options = |turn: &Turn| (turn.on_confirm, turn.safe_mode);
+    (&a.workspace, &a.allow, &a.deny, options(a)) == (&b.workspace, &b.allow, &b.deny, options(b))
+        && a.on_confirm != OnConfirm::Ask
 }
 
 impl Rules {

@@ -15,7 +15,7 @@ use crate::{
 pub struct Policy {
     flags: Flags,
     context: Context,
-    /// Read at a turn's first call.
+    /// Read at a turn's first call, and in a transcript only when the turn's options differ.
     rules: Option<Rules>,
     /// A call of this batch waits for a person.
     is_parked: bool,
@@ -77,9 +77,14 @@ impl Stage for Policy {
     fn line(&mut self, line: Line<'_>, out: &mut Output) -> Result<()> {
         let Event::ToolCall(mut call) = line.event else {
             if matches!(line.event, Event::Session(_) | Event::Turn(_)) {
-                self.rules = None;
                 self.is_parked = false;
                 self.is_history = line.stamp.seq.is_some() && !line.stamp.recap;
+            }
+            let is_alike = |turn| self.is_history && rules::are_alike(turn, &self.context.turn);
+            match &line.event {
+                Event::Turn(turn) if is_alike(turn) => {}
+                Event::Session(_) | Event::Turn(_) => self.rules = None,
+                _ => {}
             }
             self.context.see(line.event, line.stamp);
             out.copy(line.raw);
