@@ -54,10 +54,7 @@ impl Conversation {
     pub fn fixed_size(&self) -> Size {
         let tools = self.tools.iter().map(|tool| {
             let schema = tool.parameters.text();
-            [tool.name.as_str(), &tool.description, schema]
-                .into_iter()
-                .map(|it| Size::of(it))
-                .sum::<Size>()
+            [tool.name.as_str(), &tool.description, schema].into_iter().map(Size::of).sum::<Size>()
         });
         let preamble = if self.tools.is_empty() { Size::default() } else { TOOL_PREAMBLE };
         // It may be sent twice: in words, and as structured output.
