@@ -94,7 +94,7 @@ fn keys_in_a_url_or_a_header_of_the_settings_are_ours_too() {
         "baseUrl": "http://me:canary-one@a.example/v1?key=canary-two&version=plum-pear",
         "headers": {"X-Auth": "canary-three"},
     }}}}));
-    let said = json!({"type": "note", "text": "canary-one canary-two canary-three plum-pear"});
+    let said = json!({"type": "note", "text": "me:canary-one@ canary-two canary-three plum-pear"});
     let shown = home.pipe(ndjson(&[said]), &["tc-session", "append", "s"]).ok().stdout;
     assert!(shown.contains("plum-pear") && !shown.contains("canary"), "{shown}");
 }

@@ -16,7 +16,7 @@ use std::{
 };
 
 use nix::{
-    sys::signal::{Signal, kill, killpg},
+    sys::signal::{SigHandler, Signal, kill, killpg, signal},
     unistd::{Pid, setsid},
 };
 use serde_json::{Value, json};
@@ -156,8 +156,16 @@ impl Home {
         let mut command = Command::new(argv[0]);
         command.args(&argv[1..]).current_dir(&self.workspace).env_clear().envs(&self.env);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        // SAFETY: `setsid` is one system call, which is safe between fork and exec.
-        unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
+        // SAFETY: these are system calls, which are safe between fork and exec.
+        unsafe {
+            command.pre_exec(|| {
+                // A shell's background job, or `nohup`, would pass these on as ignored.
+                for number in [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGHUP, Signal::SIGTERM] {
+                    signal(number, SigHandler::SigDfl)?;
+                }
+                Ok(setsid().map(drop)?)
+            })
+        };
         command
     }
 
