@@ -183,6 +183,10 @@ impl Turn<'_> {
         to: Option<Role>,
         outboxes: &mut Outboxes,
     ) -> Result<Kind> {
+        let kind = raw.kind()?;
+        if matches!(kind, Kind::TextDelta | Kind::ThinkingDelta) && !self.screen.shows_deltas() {
+            return Ok(kind);
+        }
         let line = raw.parse()?;
         let is_old = line.stamp.recap || line.stamp.seq.is_some();
         match line.event {
@@ -195,7 +199,7 @@ impl Turn<'_> {
             _ if is_old && from != Policy => {}
             _ => outboxes.send(Session, raw.bytes),
         }
-        raw.kind()
+        Ok(kind)
     }
 
     /// Takes a line from the session to a stage or to the screen. What a stage is fed may be

@@ -94,6 +94,10 @@ impl Screen {
         self.mode == Mode::Resident
     }
 
+    pub fn shows_deltas(&self) -> bool {
+        self.mode != Mode::Answer || self.render_command.is_some()
+    }
+
     pub fn has_turn(&self) -> bool {
         self.seen.has_turn
     }
