@@ -170,6 +170,18 @@ fn bench_a_full_home() {
 
 #[test]
 #[ignore = "a benchmark"]
+fn bench_many_sessions() {
+    at_sizes("`tinyclaw sessions`, sessions", 5000, |count| {
+        let (home, _server) = answering();
+        home.claw(&["-s", "s", "hello"]).ok();
+        let one = home.read(home.session_file("s"));
+        (0..count).for_each(|n| drop(home.put(home.session_file(&format!("s{n}")), &one)));
+        time(&home, 3, "exec tinyclaw sessions").to_string()
+    });
+}
+
+#[test]
+#[ignore = "a benchmark"]
 fn bench_the_terminal() {
     at_sizes("Markdown streamed to a terminal, kB", 100, |kilobytes| {
         let home = Home::new();

@@ -208,7 +208,7 @@ impl Stages {
         }
         *written = 0;
         outbox.clear();
-        outbox.shrink_to(1 << 20);
+        outbox.shrink_to(256 << 10);
     }
 
     fn read(&mut self, role: Role) -> Result<()> {
