@@ -125,6 +125,8 @@ fn a_daemon_ends_with_its_commands_timeout_and_with_a_signal_between_commands() 
     wait_for("the tool to wait for input", || home.read(&stage).contains("S (sleeping)"));
     turn.tool.signal(Signal::SIGTERM);
     wait_for("the first daemon to die", || processes_with(&naps[0]) == 0);
+    // Waiting closes its input, which would end it too, and perhaps first.
+    wait_for("the tool to end", || turn.tool.child.try_wait().unwrap().is_some());
     turn.tool.wait().exits(143);
     assert!(!home.has(tmp.lines().next().unwrap()));
 }
