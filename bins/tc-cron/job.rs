@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::{Timestamp, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 use tc_config::{Secrets, Settings, paths, rule::Rule};
-use tc_events::{Class, Failure, Origin, Result, is_default};
+use tc_events::{Failure, Origin, Result, is_default};
 
 use crate::schedule::{Kind, Schedule};
 
@@ -112,18 +112,19 @@ impl Job {
         let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
         if draft.prompt.trim().is_empty() || draft.prompt.len() > MAX_PROMPT_BYTES {
             let limit = MAX_PROMPT_BYTES >> 10;
-            return Err(misuse(format!("a job needs a prompt, of at most {limit} KiB")));
+            return Err(Failure::usage(format!("a job needs a prompt, of at most {limit} KiB")));
         }
         let id = given(draft.id).unwrap_or_else(random_id);
         if paths::file_name(&id)?.len() > MAX_ID_BYTES {
-            return Err(misuse(format!("a job's id has at most {MAX_ID_BYTES} bytes")));
+            return Err(Failure::usage(format!("a job's id has at most {MAX_ID_BYTES} bytes")));
         }
         Rule::parse_all(&options.allow)?;
         Rule::parse_all(&options.deny)?;
 
         let kind = draft.kind.unwrap_or_else(|| Kind::of(&draft.schedule));
         let parsed = Schedule::parse(kind, &draft.schedule, now, &settings.agent.zone()?)?;
-        let never = || misuse(format!("{:?} is in the past, or never comes", draft.schedule));
+        let never =
+            || Failure::usage(format!("{:?} is in the past, or never comes", draft.schedule));
         let first = parsed.next(now).ok_or_else(never)?;
         let secrets = Secrets::gather(settings);
         let name = given(draft.name).unwrap_or_else(|| draft.prompt.clone());
@@ -216,16 +217,13 @@ impl Job {
 pub fn chat(target: &str) -> Result<Origin> {
     let parts =
         target.split_once(':').filter(|(channel, peer)| !channel.is_empty() && !peer.is_empty());
-    let (channel, peer) = parts.ok_or_else(|| misuse(format!("{target:?} is not CHANNEL:PEER")))?;
+    let (channel, peer) =
+        parts.ok_or_else(|| Failure::usage(format!("{target:?} is not CHANNEL:PEER")))?;
     Ok(Origin { channel: Some(channel.into()), peer: Some(peer.into()), ..Origin::default() })
 }
 
-pub fn misuse(message: impl Into<String>) -> Failure {
-    Failure::new(Class::Usage, message)
-}
-
 pub fn unknown(id: &str) -> Failure {
-    misuse(format!("there is no job {id:?}"))
+    Failure::usage(format!("there is no job {id:?}"))
 }
 
 fn random_id() -> String {

@@ -16,10 +16,10 @@ use clap::Parser;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use tc_config::{Options, Settings, paths, program};
-use tc_events::{Origin, Output, Result, Via, text};
+use tc_events::{Failure, Origin, Output, Result, Via, text};
 
 use cli::{Add, Cli, Verb};
-use job::{Job, RunOptions, misuse};
+use job::{Job, RunOptions};
 use run::Run;
 use runner::Runner;
 use store::Store;
@@ -56,7 +56,7 @@ fn act(verb: Verb, cli: &Cli) -> Result<u8> {
     let show_run = |run: &Run| report(run, cli.json);
     match verb {
         Verb::Add(_) if cli.sources.api_url.is_some() || !cli.sources.set.is_empty() => {
-            Err(misuse("a job keeps neither --api-url nor --set: put them in the settings"))
+            Err(Failure::usage("a job keeps neither --api-url nor --set: put them in the settings"))
         }
         Verb::Add(args) => print([job_line(&add(*args, &settings, clock.now())?)]),
         Verb::List | Verb::Tool => print(store::jobs()?.iter().map(job_line)),
@@ -101,7 +101,7 @@ fn add(args: Add, settings: &Settings, now: Timestamp) -> Result<Job> {
         && channel != "cli"
         && !settings.channels.enabled().any(|(name, _)| name == channel)
     {
-        return Err(misuse(format!("--to: the channel {channel} is not set up")));
+        return Err(Failure::usage(format!("--to: the channel {channel} is not set up")));
     }
     let origin = Origin { via: Via::Cron, agent: agent.map(|agent| agent.id.clone()), ..chat };
     let job = Job::new(args.draft, args.options, origin, &settings, now)?;

@@ -8,12 +8,9 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use tc_config::{input, paths, state};
-use tc_events::{Class, OrFail, Result, transcript::Backward};
+use tc_events::{Class, Failure, OrFail, Result, transcript::Backward};
 
-use crate::{
-    job::{Job, misuse},
-    run::Run,
-};
+use crate::{job::Job, run::Run};
 
 const VERSION: u32 = 1;
 const MAX_JOBS: usize = 1000;
@@ -75,7 +72,7 @@ impl Store {
         match self.find(&job.id) {
             Some(old) => *old = Job { running: old.running.take(), ..job },
             None if is_full => {
-                return Err(misuse(format!("there are {MAX_JOBS} jobs; remove one")));
+                return Err(Failure::usage(format!("there are {MAX_JOBS} jobs; remove one")));
             }
             None => self.jobs.push(job),
         }

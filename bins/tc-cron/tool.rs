@@ -2,12 +2,12 @@
 
 use serde::Deserialize;
 use tc_config::Settings;
-use tc_events::{OnConfirm, Origin, Result, Turn, Via};
+use tc_events::{Failure, OnConfirm, Origin, Result, Turn, Via};
 use tc_extend::calls::Call;
 
 use crate::{
     Clock,
-    job::{self, Draft, Job, RunOptions, misuse},
+    job::{self, Draft, Job, RunOptions},
     schedule::Schedule,
     show,
     store::{self, Store},
@@ -43,22 +43,22 @@ pub fn answer(call: Call<'_>) -> Result<String> {
 
 fn set(draft: Draft, session: &str, turn: &Turn, settings: &Settings) -> Result<String> {
     if !settings.cron.enabled {
-        return Err(misuse("the scheduler is off: cron.enabled is false"));
+        return Err(Failure::usage("the scheduler is off: cron.enabled is false"));
     }
     // With a parent, policy does not take the prompt for the user's own words.
     let origin = Origin { via: Via::Cron, parent: Some(session.into()), ..turn.origin.clone() };
     let job = Job::new(draft, options_of(turn), origin, settings, Clock::default().now())?;
     if matches!(job.times(settings)?, Schedule::Every(step, _) if step < SHORTEST_STEP) {
-        return Err(misuse("the shortest interval is one minute"));
+        return Err(Failure::usage("the shortest interval is one minute"));
     }
     let mut store = Store::open()?;
     if store.find(&job.id).is_some_and(|old| !may_see(&turn.origin, old)) {
-        return Err(misuse(format!("the id {} is taken; leave it out", job.id)));
+        return Err(Failure::usage(format!("the id {} is taken; leave it out", job.id)));
     }
     let others = store.jobs.iter().filter(|old| old.id != job.id && may_see(&turn.origin, old));
     let most = if turn.origin.guest { MAX_JOBS_OF_GUEST } else { MAX_JOBS };
     if others.count() >= most {
-        return Err(misuse(format!("there are {most} jobs already; delete one first")));
+        return Err(Failure::usage(format!("there are {most} jobs already; delete one first")));
     }
     let mut said = format!("Scheduled {}", show::summary(&job, settings));
     if !matches!(turn.origin.via, Via::Chat | Via::Gateway) {

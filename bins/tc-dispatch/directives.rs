@@ -5,9 +5,7 @@ use serde::{
     de::value::{Error, StrDeserializer},
 };
 use tc_config::{Settings, models};
-use tc_events::{Caution, Directives, Result, Turn};
-
-use crate::request::misuse;
+use tc_events::{Caution, Directives, Failure, Result, Turn};
 
 /// Each directive, with the values that it takes and what it is for.
 pub const ALL: [(&str, &str, &str); 5] = [
@@ -67,9 +65,9 @@ pub fn check_think(level: &str) -> Result<()> {
 }
 
 /// The failure that says how a directive is written.
-pub fn usage(name: &str) -> tc_events::Failure {
+pub fn usage(name: &str) -> Failure {
     let values = ALL.iter().find(|known| known.0 == name).map_or("", |known| known.1);
-    misuse(format!("{name} takes one value: {values}"))
+    Failure::usage(format!("{name} takes one value: {values}"))
 }
 
 /// A directive's name, its value and the rest of its line. It has a line to itself, unless it has

@@ -12,7 +12,7 @@ use tc_extend::{
 use crate::{
     commands::{self, Command},
     directives,
-    request::{Request, misuse},
+    request::Request,
     sessions,
     skills::Skills,
 };
@@ -95,7 +95,9 @@ impl Message {
         }
         let is_typed = matches!(request.inbound.origin.via, Via::Terminal | Via::Repl);
         if is_typed && arguments.is_empty() && !Path::new(self.text.trim()).exists() {
-            return Err(misuse(format!("there is no command or skill /{name}; /help lists them")));
+            return Err(Failure::usage(format!(
+                "there is no command or skill /{name}; /help lists them"
+            )));
         }
         Ok(())
     }

@@ -4,10 +4,10 @@ use tc_config::{
     Options,
     rule::{Rule, wildcard},
 };
-use tc_events::{Effect, OnConfirm, Result, ToolSpec, Turn, Via};
+use tc_events::{Effect, Failure, OnConfirm, Result, ToolSpec, Turn, Via};
 use tc_extend::tools::{Catalog, Tool};
 
-use crate::{agents::Responder, request::misuse, skills};
+use crate::{agents::Responder, skills};
 
 /// The tools that a turn offers, in the catalog's order.
 pub fn tools(
@@ -27,7 +27,7 @@ pub fn tools(
         if let Some(name) =
             names.into_iter().flatten().find(|name| !any(catalog, |tool| wildcard(name, tool)))
         {
-            return Err(misuse(format!(
+            return Err(Failure::usage(format!(
                 "{source}: there is no tool {name}; the tools are {}",
                 all_names(catalog)
             )));

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use tc_config::{blobs, paths, settings::extend::Moment, state, trust::Trust};
 use tc_events::{
-    Block, Event, Level, Log, Note, Recipe, Result, Said, Speaker, System, ToolSpec, Tools, Turn,
-    Usage, User, Watched,
+    Block, Event, Failure, Level, Log, Note, Recipe, Result, Said, Speaker, System, ToolSpec,
+    Tools, Turn, Usage, User, Watched,
 };
 use tc_extend::{tools::Catalog, untrusted};
 
@@ -16,7 +16,7 @@ use crate::{
     offer,
     prompt::{self, Prompt, Text},
     recall,
-    request::{Request, misuse},
+    request::Request,
     sessions,
     skills::Skills,
 };
@@ -74,7 +74,7 @@ pub fn events(mut request: Request) -> Result<Vec<Event>> {
     }
     let has_input = request.inbound.input.as_ref().is_some_and(|input| !input.trim().is_empty());
     if message.text.trim().is_empty() && !has_input && request.options.attach.is_empty() {
-        return Err(misuse("there is no prompt: give one as an argument, or pipe it in"));
+        return Err(Failure::usage("there is no prompt: give one as an argument, or pipe it in"));
     }
     let query = message.text.clone();
     let mut setup = set_up(&request, &mut message)?;

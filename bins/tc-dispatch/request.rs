@@ -2,7 +2,7 @@
 
 use clap::Parser;
 use tc_config::{Options, Settings, models, options::Sources, settings::prompt::Profile};
-use tc_events::{Class, Directives, Failure, Inbound, OnConfirm, Origin, Result, Via};
+use tc_events::{Directives, Failure, Inbound, OnConfirm, Origin, Result, Via};
 
 use crate::agents;
 
@@ -101,19 +101,14 @@ pub fn is_conversation(origin: &Origin) -> bool {
         || origin.via == Via::Gateway && origin.sender.is_some()
 }
 
-/// The failure of a wrong option or argument.
-pub fn misuse(message: impl Into<String>) -> Failure {
-    Failure::new(Class::Usage, message)
-}
-
 fn parse(args: &[String]) -> Result<Options> {
     let Args { options } = Args::try_parse_from(args).map_err(|error| {
         let error = error.to_string();
         let cause = error.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-        misuse(format!("the args of an inbound: {cause}"))
+        Failure::usage(format!("the args of an inbound: {cause}"))
     })?;
     if options.sources != Sources::default() {
-        return Err(misuse(
+        return Err(Failure::usage(
             "--api-url, --config, --set and --log-level cannot come in an inbound's args; \
              give them to the program that reads it",
         ));

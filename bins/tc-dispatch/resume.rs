@@ -2,8 +2,8 @@
 
 use tc_config::{Settings, models};
 use tc_events::{
-    Approval, Class, Event, Note, OrFail, Origin, Result, System, Tools, Turn, progress::Progress,
-    transcript,
+    Approval, Class, Event, Failure, Note, OrFail, Origin, Result, System, Tools, Turn,
+    progress::Progress, transcript,
 };
 use tc_extend::tools::Catalog;
 
@@ -11,7 +11,7 @@ use crate::{
     agents::Responder,
     attach, directives, offer,
     prompt::{self, Text},
-    request::{Request, misuse},
+    request::Request,
     sessions,
 };
 
@@ -20,7 +20,8 @@ const CARRY_ON: &str =
 
 pub fn events(request: Request) -> Result<Vec<Event>> {
     let name = sessions::named(&request)?;
-    let name = name.ok_or_else(|| misuse("say which session to resume, with -s NAME or -c"))?;
+    let name =
+        name.ok_or_else(|| Failure::usage("say which session to resume, with -s NAME or -c"))?;
     let (recorded, progress) = unfinished(&name)?;
     check_guest(&request, &recorded)?;
     let approval = approval(&request, &progress)?;
@@ -40,15 +41,16 @@ pub fn events(request: Request) -> Result<Vec<Event>> {
 }
 
 fn unfinished(name: &str) -> Result<(Turn, Progress)> {
-    let missing = || misuse(format!("there is no session {name}; `tinyclaw sessions` lists them"));
+    let missing =
+        || Failure::usage(format!("there is no session {name}; `tinyclaw sessions` lists them"));
     let file = sessions::open(name)?.ok_or_else(missing)?;
     let (progress, _) = transcript::last_turn(&file)
         .or_fail(Class::Storage, format_args!("cannot read session {name}"))?;
     match progress.turn.clone().filter(|_| progress.is_resumable()) {
         Some(turn) => Ok((*turn, progress)),
-        None => {
-            Err(misuse(format!("session {name} has nothing to resume: its last turn is complete")))
-        }
+        None => Err(Failure::usage(format!(
+            "session {name} has nothing to resume: its last turn is complete"
+        ))),
     }
 }
 
@@ -59,7 +61,7 @@ fn check_guest(request: &Request, recorded: &Turn) -> Result<()> {
     let answers = inbound.approval.is_some() || options.approve || options.deny_pending;
     match !now.guest || is_their_own && (!answers || settings.guests.approvals) {
         true => Ok(()),
-        false => Err(misuse("only an owner can approve a call or resume a turn")),
+        false => Err(Failure::usage("only an owner can approve a call or resume a turn")),
     }
 }
 
@@ -133,7 +135,7 @@ fn approval(request: &Request, progress: &Progress) -> Result<Option<Approval>> 
     let Some(answer) = inbound.approval.clone().or(by_flag) else { return Ok(None) };
     let parked = progress.parked().map(|open| open.call.id.clone());
     if !answer.id.is_empty() && parked.as_ref() != Some(&answer.id) {
-        return Err(misuse(format!("call {} is not waiting for an answer", answer.id)));
+        return Err(Failure::usage(format!("call {} is not waiting for an answer", answer.id)));
     }
     Ok(parked.map(|id| Approval { id, ..answer }))
 }

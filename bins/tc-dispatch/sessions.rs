@@ -9,11 +9,11 @@ use std::{
 use jiff::Timestamp;
 use tc_config::paths;
 use tc_events::{
-    Class, Directives, Event, FORMAT_VERSION, Kind, OrFail, RawLine, Reader, Result, Session, Turn,
-    Via, transcript::Backward,
+    Class, Directives, Event, FORMAT_VERSION, Failure, Kind, OrFail, RawLine, Reader, Result,
+    Session, Turn, Via, transcript::Backward,
 };
 
-use crate::request::{Request, misuse};
+use crate::request::Request;
 
 /// The session that a request names, if it names one.
 pub fn named(request: &Request) -> Result<Option<String>> {
@@ -79,7 +79,7 @@ fn latest(workspace: &Path) -> Result<String> {
     };
     let mut names = sessions.into_iter().rev().map(|(_, name)| name);
     names.find(|name| first_turn(name).is_some_and(is_ours)).ok_or_else(|| {
-        misuse(format!(
+        Failure::usage(format!(
             "-c: no session was started at a terminal in {}; name one with -s, or see `tinyclaw sessions`",
             workspace.display()
         ))

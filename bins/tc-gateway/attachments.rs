@@ -3,10 +3,10 @@
 use std::{io::Write, path::PathBuf};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use tc_events::{Class, OrFail, Result};
+use tc_events::{Class, Failure, OrFail, Result};
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::gateway::{Gateway, misuse};
+use crate::gateway::Gateway;
 
 /// The files are removed when this is dropped, so it must outlive the turn.
 pub struct Files {
@@ -22,7 +22,8 @@ impl Files {
     /// The option that attaches a `data:` URL. No other kind is fetched or opened.
     pub fn attach(&mut self, url: &str) -> Result<String> {
         let data = url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,"));
-        let (_, data) = data.ok_or_else(|| misuse("an attachment must be a base64 data: URL"))?;
+        let (_, data) =
+            data.ok_or_else(|| Failure::usage("an attachment must be a base64 data: URL"))?;
         self.option(
             "--attach",
             &BASE64_STANDARD.decode(data).or_fail(Class::Usage, "an attachment")?,

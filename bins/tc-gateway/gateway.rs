@@ -154,12 +154,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The failure of a request that makes no sense.
-pub fn misuse(message: impl Into<String>) -> Failure {
-    Failure::new(Class::Usage, message)
-}
-
 /// Reads a request's JSON. The failure names the field that is wrong.
 pub fn parse<T: serde::de::DeserializeOwned>(value: Value) -> Result<T> {
-    serde_path_to_error::deserialize(value).map_err(|error| misuse(error.to_string()))
+    serde_path_to_error::deserialize(value).map_err(|error| Failure::usage(error.to_string()))
 }

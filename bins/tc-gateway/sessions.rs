@@ -4,9 +4,9 @@ use std::fs::{self, File};
 
 use serde_json::{Value, json};
 use tc_config::paths;
-use tc_events::{Class, Event, Inbound, Origin, Reader, Result, Via};
+use tc_events::{Class, Event, Failure, Inbound, Origin, Reader, Result, Via};
 
-use crate::gateway::{Gateway, blocking, misuse};
+use crate::gateway::{Gateway, blocking};
 
 /// The session of a message that names none.
 pub const DEFAULT: &str = "gateway";
@@ -14,7 +14,7 @@ pub const DEFAULT: &str = "gateway";
 /// The session's name for a client's key: the key itself if it can be a file's, else an encoding.
 pub fn name(key: &str) -> Result<String> {
     if key.is_empty() {
-        return Err(misuse("a session's key cannot be empty"));
+        return Err(Failure::usage("a session's key cannot be empty"));
     }
     let encode = |byte: u8| match byte.is_ascii_alphanumeric() || byte == b':' {
         true => char::from(byte).into(),

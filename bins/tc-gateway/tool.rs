@@ -10,7 +10,7 @@ use tc_config::{
     paths, program,
 };
 use tc_events::{
-    Class, Event, Inbound, Kind, OnConfirm, OrFail, Origin, Result, Turn, Via,
+    Class, Event, Failure, Inbound, Kind, OnConfirm, OrFail, Origin, Result, Turn, Via,
     answer::Answer,
     progress::{DEFAULT_MAX_ROUNDS, Progress},
     transcript::{self, Backward},
@@ -20,7 +20,7 @@ use tc_extend::{
     untrusted,
 };
 
-use crate::{gateway::misuse, sessions};
+use crate::sessions;
 
 const NAMES: [&str; 4] = ["session_list", "session_history", "session_spawn", "session_send"];
 
@@ -57,7 +57,7 @@ pub fn serve() -> u8 {
 /// `used` counts the rounds of the calling turn.
 fn answer(call: &mut Call<'_>, used: u32) -> Result<String> {
     if !is_private(&call.turn.origin) {
-        return Err(misuse("other sessions are closed to a guest and to a group chat"));
+        return Err(Failure::usage("other sessions are closed to a guest and to a group chat"));
     }
     let mut arguments: Arguments = call.arguments()?;
     let text = match call.name {
@@ -95,7 +95,10 @@ fn progress(name: &str) -> Result<(File, Progress)> {
 /// A session's transcript, and its last turn.
 fn open(name: &str) -> Result<(File, Box<Turn>)> {
     let (file, progress) = progress(name)?;
-    Ok((file, progress.turn.ok_or_else(|| misuse(format!("session {name} has had no turn")))?))
+    Ok((
+        file,
+        progress.turn.ok_or_else(|| Failure::usage(format!("session {name} has had no turn")))?,
+    ))
 }
 
 /// An agent reads its own sessions, and those that the calling session started.
@@ -125,10 +128,13 @@ fn list(call: &Call<'_>, limit: usize) -> Result<String> {
 }
 
 fn history(call: &Call<'_>, arguments: &Arguments) -> Result<String> {
-    let name = arguments.name.as_deref().ok_or_else(|| misuse("give the session's `name`"))?;
+    let name =
+        arguments.name.as_deref().ok_or_else(|| Failure::usage("give the session's `name`"))?;
     let ((file, turn), limit) = (open(name)?, arguments.limit(10));
     if !may_read(call, &turn) {
-        return Err(misuse(format!("session {name} is another agent's; ask it with session_send")));
+        return Err(Failure::usage(format!(
+            "session {name} is another agent's; ask it with session_send"
+        )));
     }
     let mut lines = Backward::new(&file).or_fail(Class::Storage, name)?;
     let mut messages = VecDeque::new();
@@ -151,16 +157,18 @@ fn addressee(arguments: &mut Arguments) -> Result<String> {
     let name = match (&arguments.name, &arguments.agent_id) {
         (Some(name), _) => name.clone(),
         (None, Some(agent)) => sessions::name(&format!("agent:{agent}:main"))?,
-        (None, None) => return Err(misuse("give the session's `name`, or an `agentId`")),
+        (None, None) => return Err(Failure::usage("give the session's `name`, or an `agentId`")),
     };
     if arguments.name.is_some() || sessions::exists(&name) {
         let (file, turn) = open(&name)?;
         // It may be the very session that waits for this one.
         if file.try_lock_shared().is_err() {
-            return Err(misuse(format!("session {name} is in the middle of a turn")));
+            return Err(Failure::usage(format!("session {name} is in the middle of a turn")));
         }
         if !is_private(&turn.origin) {
-            return Err(misuse(format!("others read session {name}, so nothing is sent into it")));
+            return Err(Failure::usage(format!(
+                "others read session {name}, so nothing is sent into it"
+            )));
         }
         arguments.agent_id = Some(agent_of(&turn).into());
     }
@@ -176,13 +184,13 @@ fn run(
 ) -> Result<String> {
     let (turn, depth) = (call.turn, call.turn.origin.depth + 1);
     if depth > DEEPEST {
-        return Err(misuse(format!("sessions call each other no deeper than {DEEPEST}")));
+        return Err(Failure::usage(format!("sessions call each other no deeper than {DEEPEST}")));
     }
     let agent = arguments.agent_id.unwrap_or_else(|| agent_of(turn).into());
     // One round is kept back, for the caller to read the reply.
     let left = turn.max_rounds.unwrap_or(DEFAULT_MAX_ROUNDS).saturating_sub(used + 1);
     if left == 0 {
-        return Err(misuse("this turn has no rounds left for another session"));
+        return Err(Failure::usage("this turn has no rounds left for another session"));
     }
     let mut args = vec![format!("--run-id={}", turn.run), format!("--max-rounds={left}")];
     args.extend(turn.allow.iter().map(|rule| format!("--allow={rule}")));

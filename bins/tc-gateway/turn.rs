@@ -15,7 +15,7 @@ use tokio::{
 
 use crate::{
     approvals::{self, Parked},
-    gateway::{Gateway, Phase, blocking, misuse},
+    gateway::{Gateway, Phase, blocking},
     hub::Audience,
     pool::{Asker, Ticket, Worker},
     sessions,
@@ -74,7 +74,7 @@ impl Gateway {
         {
             let message =
                 format!("session {name} is a guest's, who could ask for what is said in it");
-            return Err(misuse(message));
+            return Err(Failure::usage(message));
         }
         let run_id = asker.run_id.clone().unwrap_or_else(|| format!("{:016x}", fastrand::u64(..)));
         let session = inbound.session.clone();

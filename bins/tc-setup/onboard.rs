@@ -39,7 +39,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<()> {
         let question = format!("Set the model in {}? The rest of it stays", path.display());
         if !(may_ask && answer(Confirm::new().with_prompt(question).interact())?) {
             let remedy = "pass --yes to set its model and keep the rest";
-            return Err(usage(format!("{} is left as it is; {remedy}", path.display())));
+            return Err(Failure::usage(format!("{} is left as it is; {remedy}", path.display())));
         }
     }
 
@@ -62,11 +62,16 @@ pub fn run(args: &Args, out: &mut Output) -> Result<()> {
     let provider = target.name.split_once('/').filter(|_| settings.agent.api_url.is_none());
     if key.is_some() && provider.is_none() {
         let remedy = format!("give it in {}", models::KEY_VAR);
-        return Err(usage(format!("a key is stored for a provider, not for a URL; {remedy}")));
+        return Err(Failure::usage(format!(
+            "a key is stored for a provider, not for a URL; {remedy}"
+        )));
     }
     if key.is_some() && !target.keys.secrets.is_empty() {
         let remedy = "`tinyclaw models auth add` stores another";
-        return Err(usage(format!("{wanted} has a key in {}; {remedy}", target.keys.source)));
+        return Err(Failure::usage(format!(
+            "{wanted} has a key in {}; {remedy}",
+            target.keys.source
+        )));
     }
 
     text::complain(format_args!("asking {} ...", target.name));
@@ -97,7 +102,7 @@ fn pick(providers: &[Known], may_ask: bool) -> Result<String> {
         found.extend(hosted.filter_map(default_of));
     }
     match found.len() {
-        0 => Err(usage(
+        0 => Err(Failure::usage(
             "found no key and no local server. Set a provider's key, such as ANTHROPIC_API_KEY; \
              or start Ollama, llama.cpp or LM Studio; or pass --model with --key-stdin",
         )),
@@ -141,8 +146,4 @@ fn first_config(model: &Value, url: Option<&Value>) -> String {
 
 fn answer<T, E: std::fmt::Display>(given: Result<T, E>) -> Result<T> {
     given.or_fail(Class::Input, "no answer")
-}
-
-fn usage(message: impl Into<String>) -> Failure {
-    Failure::new(Class::Usage, message)
 }

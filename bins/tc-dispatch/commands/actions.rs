@@ -12,7 +12,7 @@ use tc_config::{input, paths, program};
 use tc_events::{Class, Failure, OrFail, Result};
 
 use super::{Call, Effect, Outcome};
-use crate::{request::misuse, sessions};
+use crate::sessions;
 
 pub fn new(_: Call<'_>) -> Result<Outcome> {
     let name = sessions::fresh_name();
@@ -33,7 +33,7 @@ pub fn compact(call: Call<'_>) -> Result<Outcome> {
 
 pub fn save(call: Call<'_>) -> Result<Outcome> {
     let mut transcript =
-        call.transcript()?.ok_or_else(|| misuse("there is nothing to save yet"))?;
+        call.transcript()?.ok_or_else(|| Failure::usage("there is nothing to save yet"))?;
     let name = match call.argument {
         "" => format!("tinyclaw-{}.jsonl", Timestamp::now().strftime("%Y%m%d-%H%M%S")),
         given => given.into(),

@@ -6,19 +6,12 @@ mod reports;
 
 use serde_json::json;
 use tc_config::Settings;
-use tc_events::{Directives, Event, Outbound, Result, Turn};
+use tc_events::{Directives, Event, Failure, Outbound, Result, Turn};
 use tc_extend::hooks::{self, Moment};
 
 pub use program::run as run_program;
 
-use crate::{
-    directives,
-    message::Message,
-    opening,
-    request::{Request, misuse},
-    sessions,
-    skills::Skills,
-};
+use crate::{directives, message::Message, opening, request::Request, sessions, skills::Skills};
 
 pub struct Command {
     name: &'static str,
@@ -105,10 +98,10 @@ fn listed<'a>(for_guest: bool) -> impl Iterator<Item = (&'a str, &'a str, &'a st
 impl Command {
     pub fn run(&self, request: &Request, message: &Message, argument: &str) -> Result<Outcome> {
         if request.inbound.origin.guest && !self.is_contained {
-            return Err(misuse(format!("/{} is only for an owner", self.name)));
+            return Err(Failure::usage(format!("/{} is only for an owner", self.name)));
         }
         if self.hint.is_empty() && !argument.is_empty() {
-            return Err(misuse(format!("/{} takes no argument", self.name)));
+            return Err(Failure::usage(format!("/{} takes no argument", self.name)));
         }
         (self.act)(Call { request, message, argument })
     }
@@ -141,7 +134,7 @@ impl Outcome {
     /// For a message of nothing but directives.
     pub fn changed(request: &Request, changes: &[String]) -> Result<Self> {
         if request.options.no_session {
-            return Err(misuse(
+            return Err(Failure::usage(
                 "with --no-session a directive lasts for one message: put it before a prompt",
             ));
         }

@@ -4,14 +4,11 @@ use std::time::Duration;
 
 use serde_json::json;
 use tc_config::Settings;
-use tc_events::{Class, OrFail, Result};
+use tc_events::{Class, Failure, OrFail, Result};
 use tc_extend::{child::Job, executable::Launcher};
 
 use super::{Outcome, is_reserved};
-use crate::{
-    message::Message,
-    request::{Request, misuse},
-};
+use crate::{message::Message, request::Request};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
@@ -24,7 +21,7 @@ pub fn listed(settings: &Settings) -> impl Iterator<Item = (&str, &str, &str)> {
 pub fn run(request: &Request, message: &Message, name: &str, argument: &str) -> Result<Outcome> {
     let Request { settings, inbound, .. } = request;
     if inbound.origin.guest {
-        return Err(misuse(format!("/{name} is only for an owner")));
+        return Err(Failure::usage(format!("/{name} is only for an owner")));
     }
     let argv = settings.commands.get(name).and_then(|command| command.run.split_first());
     let (program, args) =

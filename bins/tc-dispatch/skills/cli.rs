@@ -4,10 +4,10 @@ use std::{fmt::Write as _, fs::File, io::Write as _};
 
 use serde_json::json;
 use tc_config::{Settings, state};
-use tc_events::{Class, OrFail, Result, text};
+use tc_events::{Class, Failure, OrFail, Result, text};
 
 use super::{MAIN_FILE, Skill, Skills, own_dir, skill::is_name};
-use crate::{Place, commands, request::misuse};
+use crate::{Place, commands};
 
 const TEMPLATE: &str = "\
 description: Say what this skill does, and when to use it
@@ -56,7 +56,7 @@ pub fn run(args: Args) -> Result<String> {
         Verb::Show { name } => {
             let skill = skills.find(name.trim_start_matches('/'))?;
             let skill = skill.ok_or_else(|| {
-                misuse(format!("there is no skill {name}; `tinyclaw skills` lists them"))
+                Failure::usage(format!("there is no skill {name}; `tinyclaw skills` lists them"))
             })?;
             Ok(if args.json { as_json(&skill) } else { show(&skill) })
         }
@@ -90,19 +90,19 @@ fn show(skill: &Skill) -> String {
 
 fn create(settings: &Settings, name: &str, here: bool) -> Result<String> {
     if !is_name(name) || name.ends_with(".md") {
-        return Err(misuse(format!(
+        return Err(Failure::usage(format!(
             "{name:?} cannot be a skill's name: use letters, digits and dashes"
         )));
     }
     if commands::is_reserved(name) {
-        return Err(misuse(format!("/{name} is a command already; choose another name")));
+        return Err(Failure::usage(format!("/{name} is a command already; choose another name")));
     }
     let dir = if here { settings.workspace.join(".agents/skills") } else { own_dir()? };
     let path = dir.join(name).join(MAIN_FILE);
     if let Some(taken) =
         [&path, &dir.join(format!("{name}.md"))].into_iter().find(|path| path.exists())
     {
-        return Err(misuse(format!(
+        return Err(Failure::usage(format!(
             "{} is there already; edit it, or choose another name",
             taken.display()
         )));

@@ -2,11 +2,10 @@
 
 use serde::Deserialize;
 use tc_config::Settings;
-use tc_events::{Class, OrFail, Result};
+use tc_events::{Class, Failure, OrFail, Result};
 use tc_extend::calls::Call;
 
 use super::Skills;
-use crate::request::misuse;
 
 #[derive(Deserialize)]
 struct Arguments {
@@ -21,7 +20,7 @@ pub fn answer(call: Call<'_>) -> Result<String> {
     let Some(skill) = skills.find(name.trim_start_matches('/'))? else {
         let known: Vec<_> =
             skills.all().into_iter().filter(|it| it.for_model).map(|it| it.name).collect();
-        return Err(misuse(format!(
+        return Err(Failure::usage(format!(
             "there is no skill {name}; the skills are {}",
             known.join(", ")
         )));
@@ -31,6 +30,8 @@ pub fn answer(call: Call<'_>) -> Result<String> {
             .read_file(&file)
             .or_fail(Class::Input, format_args!("cannot read {file} of {name}")),
         None if skill.for_model => Ok(skill.instructions(args.as_deref().unwrap_or_default())),
-        None => Err(misuse(format!("only the user can start this skill, with /{}", skill.name))),
+        None => {
+            Err(Failure::usage(format!("only the user can start this skill, with /{}", skill.name)))
+        }
     }
 }

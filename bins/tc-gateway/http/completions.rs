@@ -8,14 +8,14 @@ use axum::{
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tc_events::Stop;
+use tc_events::{Failure, Stop};
 
 use super::{
     Refusal, Shared,
     openai::{Call, Common, Message},
     read_json, stream,
 };
-use crate::{attachments::Files, gateway::misuse, turn::Ended};
+use crate::{attachments::Files, turn::Ended};
 
 /// Fields that are not here, such as `temperature`, are the agent's to choose.
 #[derive(Deserialize)]
@@ -36,7 +36,7 @@ struct Request {
 pub async fn create(State(server): Shared, body: Bytes) -> Result<Response, Refusal> {
     let request: Request = read_json(&body)?;
     if request.n.is_some_and(|n| n != 1) {
-        return Err(misuse("`n` must be 1").into());
+        return Err(Failure::usage("`n` must be 1").into());
     }
     let mut files = Files::new(&server.gateway);
     let schema = match request.response_format["type"].as_str() {

@@ -11,13 +11,13 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tc_config::models;
-use tc_events::{Event, Result, Said, Speaker, Stop};
+use tc_events::{Event, Failure, Result, Said, Speaker, Stop};
 use tokio::sync::oneshot;
 
 use super::{Refusal, Shared};
 use crate::{
     attachments::Files,
-    gateway::{Gateway, misuse},
+    gateway::Gateway,
     sessions,
     turn::{Ended, Run},
 };
@@ -128,7 +128,7 @@ fn choose(gateway: &Gateway, model: &str) -> Result<Option<String>, Refusal> {
         Some((AGENT, id)) if settings.agents.iter().any(|agent| agent.id == id) => {
             Ok(Some(format!("--agent={id}")))
         }
-        Some((AGENT, id)) => Err(misuse(format!("there is no agent {id:?}"))),
+        Some((AGENT, id)) => Err(Failure::usage(format!("there is no agent {id:?}"))),
         _ => models::choose(&settings, Some(model)).map(|_| Some(format!("--model={model}"))),
     };
     found.map_err(|failure| Refusal::new(StatusCode::NOT_FOUND, failure.message))
@@ -147,7 +147,7 @@ impl Call {
         if common.tools.is_some_and(|tools| !tools.is_empty()) && common.tool_choice != "none" {
             let message = "the agent runs its own tools, and cannot call the caller's; send no `tools`, \
                            or give them to the agent in `tools/` or as an MCP server";
-            return Err(misuse(message).into());
+            return Err(Failure::usage(message).into());
         }
         let model = common.model.unwrap_or_else(|| AGENT.into());
         args.extend(choose(gateway, &model)?);
@@ -164,7 +164,7 @@ impl Call {
             args.push(option.replacen('=', "=@", 1));
         }
         let last = messages.pop().filter(|message| message.role == Role::User);
-        let last = last.ok_or_else(|| misuse("the last message must be the user's"))?;
+        let last = last.ok_or_else(|| Failure::usage("the last message must be the user's"))?;
 
         let user = common.user.filter(|user| !user.is_empty());
         let key = common.session_key.or(user.map(|user| format!("user:{user}")));

@@ -3,14 +3,14 @@
 use axum::{Json, body::Bytes, extract::State};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tc_events::Stop;
+use tc_events::{Failure, Stop};
 
 use super::{
     Refusal, Shared, completions,
     openai::{Call, Common, Content, Message, Role},
     read_json,
 };
-use crate::{attachments::Files, gateway::misuse};
+use crate::attachments::Files;
 
 #[derive(Deserialize)]
 struct Request {
@@ -34,10 +34,10 @@ enum Input {
 pub async fn create(State(server): Shared, body: Bytes) -> Result<Json<Value>, Refusal> {
     let request: Request = read_json(&body)?;
     if request.common.stream == Some(true) {
-        return Err(misuse("`stream` is supported only at /v1/chat/completions").into());
+        return Err(Failure::usage("`stream` is supported only at /v1/chat/completions").into());
     }
     if request.previous_response_id.is_some() {
-        return Err(misuse(
+        return Err(Failure::usage(
             "send the history, or `session_key`, in place of `previous_response_id`",
         )
         .into());

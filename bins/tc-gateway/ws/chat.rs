@@ -2,10 +2,10 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tc_events::{Event, Result};
+use tc_events::{Event, Failure, Result};
 
 use super::Client;
-use crate::{attachments::Files, gateway::misuse, hub::Audience, pool::Asker, sessions, turn::Run};
+use crate::{attachments::Files, hub::Audience, pool::Asker, sessions, turn::Run};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -80,7 +80,7 @@ pub fn abort(client: &Client, abort: Abort) -> Result<Value> {
             }
         }
         (None, Some(key)) => gateway.pool.stop_session(&sessions::name(&key)?),
-        (None, None) => return Err(misuse("give `runId` or `sessionKey`")),
+        (None, None) => return Err(Failure::usage("give `runId` or `sessionKey`")),
     };
     Ok(json!({"status": if stopped > 0 { "aborted" } else { "not_running" }, "stopped": stopped}))
 }

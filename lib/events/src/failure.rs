@@ -107,6 +107,11 @@ impl Failure {
         Self { class, message: message.into(), exit: Some(class.exit()) }
     }
 
+    /// A wrong option or argument.
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(Class::Usage, message)
+    }
+
     /// The failure of a run that got this signal.
     pub fn signal(number: i32) -> Self {
         let name = nix::sys::signal::Signal::try_from(number).map_or("a signal", |it| it.as_str());
