@@ -16,7 +16,6 @@ mod template;
 
 use std::{
     io::{self, IsTerminal},
-    process::ExitCode,
     sync::Mutex,
 };
 
@@ -38,7 +37,7 @@ use rows::Rows;
 use runner::Runner;
 use template::Template;
 
-fn main() -> ExitCode {
+fn main() -> ! {
     program::main(|| {
         let cli = Cli::read()?;
         cli.options.sources.export();

@@ -9,7 +9,7 @@ mod platform;
 mod send;
 mod tool;
 
-use std::{process::ExitCode, thread};
+use std::thread;
 
 use clap::Parser;
 use signal_hook::{iterator::Signals, low_level::emulate_default_handler};
@@ -58,7 +58,7 @@ enum Command {
     Tool,
 }
 
-fn main() -> ExitCode {
+fn main() -> ! {
     let cli = Cli::parse();
     cli.sources.export();
     match cli.command {
@@ -77,7 +77,7 @@ fn main() -> ExitCode {
 }
 
 /// Does some work on a channel, whose failure shows no token.
-fn on(channel: &str, work: impl FnOnce(&Outbox) -> Result<u8>) -> ExitCode {
+fn on(channel: &str, work: impl FnOnce(&Outbox) -> Result<u8>) -> ! {
     program::main(|| {
         let outbox = outbox(channel, Settings::here()?)?;
         work(&outbox).map_err(|failure| outbox.link.public(failure))

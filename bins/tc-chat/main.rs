@@ -7,14 +7,12 @@ mod editor;
 mod renderer;
 mod terminal;
 
-use std::process::ExitCode;
-
 use tc_config::{Settings, program};
 use tc_events::Result;
 
 use crate::{args::Args, conversation::Conversation, editor::Editor, terminal::Terminal};
 
-fn main() -> ExitCode {
+fn main() -> ! {
     program::main(run)
 }
 

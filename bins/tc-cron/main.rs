@@ -10,8 +10,6 @@ mod show;
 mod store;
 mod tool;
 
-use std::process::ExitCode;
-
 use clap::Parser;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
@@ -35,7 +33,7 @@ impl Clock {
     }
 }
 
-fn main() -> ExitCode {
+fn main() -> ! {
     let mut cli = Cli::parse();
     cli.sources.export();
     match cli.verb.take().unwrap_or(Verb::List) {

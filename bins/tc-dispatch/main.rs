@@ -1,5 +1,7 @@
 //! Turns a message into the events that open a turn.
 
+#![cfg_attr(all(target_env = "gnu", not(test)), no_main)]
+
 mod agents;
 mod attach;
 mod commands;
@@ -19,13 +21,16 @@ mod skills;
 use std::{
     env,
     io::{IsTerminal, stderr},
-    process::ExitCode,
     time::Instant,
 };
 
 use clap::Parser;
-use tc_config::{Options, input, options::Sources, program};
-use tc_events::{Event, Inbound, Line, Origin, Output, Result, Stage, Via, stage};
+use tc_config::{
+    Options, input,
+    options::{PARSED, Sources},
+    program,
+};
+use tc_events::{Class, Event, Inbound, Line, OrFail, Origin, Output, Result, Stage, Via, stage};
 
 use request::Request;
 
@@ -84,10 +89,21 @@ impl Place {
     }
 }
 
-fn main() -> ExitCode {
-    let first = env::args_os().nth(1).unwrap_or_default();
+tc_config::quick_start!();
+
+fn main() -> ! {
+    let mut args = env::args_os().skip(1);
+    let first = args.next().unwrap_or_default();
+    if first == PARSED {
+        let json = args.next().unwrap_or_default();
+        program::stage_main(|| {
+            let base =
+                serde_json::from_slice(json.as_encoded_bytes()).or_fail(Class::Usage, PARSED)?;
+            Ok(stage::run(&mut Dispatch { base }))
+        })
+    }
     if matches!(first.to_str(), Some("skills" | "commands" | "tool")) {
-        return match Subcommand::parse() {
+        match Subcommand::parse() {
             Subcommand::Skills(args) => program::main(|| print(&skills::cli::run(args)?)),
             Subcommand::Commands(place) => {
                 program::main(|| print(&commands::as_json(&place.settings()?)?))
@@ -95,7 +111,7 @@ fn main() -> ExitCode {
             Subcommand::Tool => program::stage_main(|| {
                 Ok(tc_extend::calls::serve(&[skills::TOOL], skills::tool::answer))
             }),
-        };
+        }
     }
     let cli = Cli::parse();
     cli.options.sources.export();

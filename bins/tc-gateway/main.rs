@@ -22,7 +22,7 @@ mod tool;
 mod turn;
 mod ws;
 
-use std::{env, net::IpAddr, path::PathBuf, process::ExitCode};
+use std::{env, net::IpAddr, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand};
 use tc_config::{Options, Settings, options::Sources, program, rule::Rule};
@@ -74,7 +74,7 @@ struct Serve {
     safe_mode: bool,
 }
 
-fn main() -> ExitCode {
+fn main() -> ! {
     let Cli { command, sources } = Cli::parse();
     sources.export();
     match command {

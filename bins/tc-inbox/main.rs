@@ -11,7 +11,7 @@ mod parked;
 mod recover;
 mod settle;
 
-use std::{num::NonZeroUsize, process::ExitCode};
+use std::num::NonZeroUsize;
 
 use clap::Parser;
 use tc_config::{Settings, options::Sources, program};
@@ -45,7 +45,7 @@ enum Command {
     Pair(pair::Args),
 }
 
-fn main() -> ExitCode {
+fn main() -> ! {
     let cli = Cli::parse();
     cli.sources.export();
     program::main(|| {

@@ -7,7 +7,7 @@ mod protocol;
 mod serve;
 mod tool;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 use tc_config::{Options, Settings, options::Sources, program};
@@ -36,7 +36,7 @@ enum Command {
     Tool,
 }
 
-fn main() -> ExitCode {
+fn main() -> ! {
     let Cli { command, project_dir, mut sources } = Cli::parse();
     if matches!(command, Some(Command::Serve(_))) {
         // One of the servers in the settings may be this very command.

@@ -16,7 +16,6 @@ mod words;
 use std::{
     io::{self, IsTerminal},
     ops::ControlFlow,
-    process::ExitCode,
 };
 
 use clap::Parser;
@@ -32,7 +31,7 @@ use crate::{
 /// How much of a text `--brief` shows.
 const BRIEF_BYTES: usize = 600;
 
-fn main() -> ExitCode {
+fn main() -> ! {
     let cli = Cli::parse();
     cli.sources.export();
     match cli.command {

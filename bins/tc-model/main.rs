@@ -1,5 +1,7 @@
 //! `tc-model` asks a model: wire formats, retries, keys, fallback, compaction and cost.
 
+#![cfg_attr(all(target_env = "gnu", not(test)), no_main)]
+
 mod attempt;
 mod chain;
 mod cli;
@@ -25,9 +27,11 @@ mod verify;
 mod wire;
 mod zone;
 
-use std::{env, process::ExitCode};
+use std::env;
 
-fn main() -> ExitCode {
+tc_config::quick_start!();
+
+fn main() -> ! {
     // Every turn starts it without arguments, and need not pay for their parser.
     if env::args_os().len() == 1 { stage::main() } else { cli::main() }
 }

@@ -1,7 +1,5 @@
 //! The stage: it takes in a conversation, and at `sync` asks for the next response.
 
-use std::process::ExitCode;
-
 use tc_config::{Settings, program};
 use tc_events::{Event, Line, Output, RawLine, Result, Stage};
 
@@ -9,7 +7,7 @@ use crate::{
     attempt::Asker, chain::Chain, conversation::Conversation, request::Body, schema, step::Step,
 };
 
-pub fn main() -> ExitCode {
+pub fn main() -> ! {
     program::stage_main(|| {
         let mut model = Model::default();
         let exit = tc_events::stage::run(&mut model);

@@ -72,7 +72,7 @@ impl<'a> Exchange<'a> {
             return Err(rejection(url, response));
         }
         let mut body = response.into_body().into_reader();
-        let read = self.read(BufReader::with_capacity(64 << 10, &mut body), url, out);
+        let read = self.read(BufReader::with_capacity(16 << 10, &mut body), url, out);
         self.reply.show(self.shown, out);
         // What follows the reason for stopping is only the count of tokens.
         let has_stopped = self.reply.stop.is_some() && self.format_ends_loosely();

@@ -1,5 +1,7 @@
 //! `tc-policy`: judges calls, and keeps what people have said of them.
 
+#![cfg_attr(all(target_env = "gnu", not(test)), no_main)]
+
 mod always;
 mod ask;
 mod case;
@@ -14,7 +16,7 @@ mod sources;
 mod stage;
 mod trust;
 
-use std::{env, path::PathBuf, process::ExitCode};
+use std::{env, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand};
 use tc_config::{Options, options::Sources, program, rule::Rule};
@@ -75,7 +77,9 @@ impl Flags {
     }
 }
 
-fn main() -> ExitCode {
+tc_config::quick_start!();
+
+fn main() -> ! {
     // Every run with a call starts this program so, and need not pay for the parser.
     let cli = match env::args_os().skip(1).eq(["--as-recorded"]) {
         true => Cli { as_recorded: true, ..Cli::default() },
@@ -84,7 +88,7 @@ fn main() -> ExitCode {
     cli.sources.export();
     let Some(command) = cli.command else {
         let mut policy = stage::Policy::new(cli.flags, cli.as_recorded);
-        return program::stage_main(|| Ok(tc_events::stage::run(&mut policy)));
+        program::stage_main(|| Ok(tc_events::stage::run(&mut policy)))
     };
     program::main(|| match command {
         Command::Explain(arguments) => explain::run(&arguments, &cli.flags),

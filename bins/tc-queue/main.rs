@@ -13,7 +13,7 @@ mod submit;
 mod turn;
 mod worker;
 
-use std::{future, process::ExitCode, thread};
+use std::{future, thread};
 
 use clap::{Parser, Subcommand};
 use tc_config::program;
@@ -49,7 +49,7 @@ enum Command {
     Submit(Box<submit::Cli>),
 }
 
-fn main() -> ExitCode {
+fn main() -> ! {
     program::main(|| {
         let Cli { command, server } = Cli::parse();
         match command {

@@ -15,7 +15,6 @@ use std::{
     fs::File,
     io::{self, IsTerminal},
     os::fd::AsFd,
-    process::ExitCode,
     time::Duration,
 };
 
@@ -41,7 +40,7 @@ struct Args {
     replay: bool,
 }
 
-fn main() -> ExitCode {
+fn main() -> ! {
     program::main(|| {
         let mode = match Args::parse() {
             Args { progress: true, .. } => Mode::Progress,

@@ -9,7 +9,7 @@ mod show;
 mod timeline;
 mod transcript;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use tc_config::{options::Sources, program};
@@ -57,7 +57,7 @@ struct Replay {
     view: show::View,
 }
 
-fn main() -> ExitCode {
+fn main() -> ! {
     program::main(|| {
         let cli = Cli::parse();
         cli.sources.export();

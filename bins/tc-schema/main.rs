@@ -1,7 +1,7 @@
 //! `tc-schema` checks JSON values against a schema. It is a program of its own, so that a run
 //! without `--schema` does not load a validator and two regex engines.
 
-use std::{io, process::ExitCode};
+use std::io;
 
 use clap::Parser;
 use jsonschema::Validator;
@@ -16,7 +16,7 @@ const MAX_FAULTS: usize = 10;
 #[command(version)]
 struct Cli {}
 
-fn main() -> ExitCode {
+fn main() -> ! {
     Cli::parse();
     program::main(|| {
         let (mut lines, mut out) = (Reader::new(io::stdin().lock()), Output::default());

@@ -6,7 +6,7 @@ use tc_events::{
     ToolCall, Verdict,
 };
 
-use crate::{session::Session, views};
+use crate::{effects, session::Session, views};
 
 #[derive(Default)]
 pub struct Append {
@@ -86,7 +86,7 @@ impl Stage for Append {
         match &line.event {
             Event::Ask(ask) if ask.question != Question::Tools => return self.answer(ask, out),
             Event::Session(wanted) if !self.is_named && is_new(line.stamp) => {
-                self.idle(out)?;
+                self.sync(out)?;
                 // The old one goes first, or a session that is asked for twice would wait for itself.
                 self.session = None;
                 let opened = Session::requested(wanted);
@@ -102,11 +102,13 @@ impl Stage for Append {
     }
 
     fn sync(&mut self, out: &mut Output) -> Result<()> {
-        self.idle(out)
+        self.with_session(|session| release(session, out))
     }
 
     fn idle(&mut self, out: &mut Output) -> Result<()> {
-        self.with_session(|session| release(session, out))
+        self.sync(out)?;
+        self.session.iter_mut().for_each(effects::log_accesses);
+        Ok(())
     }
 }
 
@@ -114,8 +116,7 @@ impl Stage for Append {
 fn release(session: &mut Session, out: &mut Output) -> Result<()> {
     session.commit()?;
     session.warnings.drain(..).for_each(|log| out.emit(&Event::Log(log)));
-    out.bytes(&session.output);
-    session.output.clear();
+    out.bytes(&std::mem::take(&mut session.output));
     Ok(())
 }
 

@@ -15,7 +15,7 @@ pub fn stored(session: &mut Session, event: &Event) {
         }
         Event::Access(access) => {
             let status = access.status.map_or("-".into(), |status| status.to_string());
-            logs::access(settings, format_args!("{name} {} {status} {} ms", access.url, access.ms));
+            session.accesses.push(format!("{name} {} {status} {} ms", access.url, access.ms));
         }
         Event::Error(failure) => {
             let level = if failure.exit.is_some() { Level::Error } else { Level::Warn };
@@ -32,6 +32,12 @@ pub fn stored(session: &mut Session, event: &Event) {
             logs::write(settings, Level::Debug, format_args!("{name}: {} {outcome}", result.name));
         }
         _ => {}
+    }
+}
+
+pub fn log_accesses(session: &mut Session) {
+    for entry in session.accesses.drain(..) {
+        logs::access(&session.secrets, format_args!("{entry}"));
     }
 }
 

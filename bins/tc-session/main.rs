@@ -1,5 +1,7 @@
 //! `tc-session` keeps transcripts: it locks, redacts, appends, repairs and folds.
 
+#![cfg_attr(all(target_env = "gnu", not(test)), no_main)]
+
 mod append;
 mod effects;
 mod file;
@@ -7,7 +9,7 @@ mod lock;
 mod session;
 mod views;
 
-use std::{env, ffi::OsString, fs, process::ExitCode, time::Duration};
+use std::{env, ffi::OsString, fs, time::Duration};
 
 use clap::{Parser, Subcommand};
 use nix::sys::signal::{SigHandler, Signal, signal};
@@ -59,7 +61,9 @@ enum Command {
     Show { name: String },
 }
 
-fn main() -> ExitCode {
+tc_config::quick_start!();
+
+fn main() -> ! {
     // Every turn starts it so, and need not pay for the parser.
     let Cli { command, sources } = match env::args_os().skip(1).eq(["append"]) {
         true => Cli { command: Command::Append { name: None }, sources: Default::default() },
@@ -90,14 +94,14 @@ fn main() -> ExitCode {
     }
 }
 
-fn view(name: &str, write: impl FnOnce(&mut Session, &mut Output) -> Result<()>) -> ExitCode {
+fn view(name: &str, write: impl FnOnce(&mut Session, &mut Output) -> Result<()>) -> ! {
     print(|out| {
         let mut session = Session::existing(name)?;
         write(&mut session, out).map(|()| session.complain())
     })
 }
 
-fn print(write: impl FnOnce(&mut Output) -> Result<()>) -> ExitCode {
+fn print(write: impl FnOnce(&mut Output) -> Result<()>) -> ! {
     program::main(|| {
         let mut out = Output::default();
         write(&mut out)?;

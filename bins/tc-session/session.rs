@@ -40,6 +40,10 @@ pub struct Session {
     /// Lines for stdout. They wait for [`Self::commit`], so that none is seen before it is stored.
     pub output: Vec<u8>,
     pub warnings: Vec<events::Log>,
+    /// Entries for the log of provider calls. They wait until no other stage waits for this one.
+    pub accesses: Vec<String>,
+    /// From here on the file holds only what this process has written.
+    pub own_start: u64,
     /// The length of the file and its last `seq`, as this process knows them.
     pub end: u64,
     seq: u64,
@@ -113,6 +117,8 @@ impl Session {
             recap_sent: None,
             output: Vec::new(),
             warnings: Vec::new(),
+            accesses: Vec::new(),
+            own_start: 0,
             end: 0,
             seq: 0,
             standing: None,
@@ -263,7 +269,7 @@ impl Session {
         }
         self.mend_tail()?;
         self.end = self.file.len()?;
-        self.standing = None;
+        (self.own_start, self.standing) = (self.end, None);
         (self.progress, self.turn_start) =
             self.file.checked("read", transcript::last_turn(&self.file.file))?;
         let mut lines = self.file.backward()?;
@@ -311,15 +317,19 @@ impl Session {
             None => writeln!(batch.bytes, r#","seq":{},"ts":"{now:.3}"}}"#, self.seq),
         };
         batch.durable |= match &event {
-            Event::Verdict(verdict) => {
-                verdict.decision == events::Decision::Allow && !verdict.leave.is_empty()
-            }
+            Event::Verdict(verdict) => verdict.allows_effects(),
             event => matches!(event, Event::Done(_)),
         };
         self.output.extend_from_slice(&batch.bytes[start..]);
         effects::stored(self, &event);
         self.progress
             .see(event, Stamp { seq: Some(self.seq), ts: given.ts.or(Some(now)), recap: false });
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        effects::log_accesses(self);
     }
 }
 

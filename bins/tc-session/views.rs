@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use tc_events::{Event, Kind, Line, Output, Result, Stamp};
+use tc_events::{Event, Kind, Line, Output, RawLine, Result, Stamp};
 
 use crate::session::Session;
 
 /// Every event.
 pub fn all(session: &mut Session, out: &mut Output) -> Result<()> {
-    each_line(session, 0..session.end, |_| true, |_, line| out.copy(line.raw))
+    copy_lines(session, 0..session.end, |_| true, out)
 }
 
 /// The conversation, less what a compaction covers.
@@ -21,7 +21,7 @@ pub fn context(session: &mut Session, out: &mut Output) -> Result<()> {
         }
     };
     let wanted = |kind: Kind| kind.is_stored() && kind != Kind::Session;
-    each_line(session, start..session.end, wanted, |_, line| out.copy(line.raw))
+    copy_lines(session, start..session.end, wanted, out)
 }
 
 /// The open calls, after what policy needs to judge them. All of it is marked `recap`.
@@ -37,7 +37,8 @@ pub fn pending(session: &mut Session, out: &mut Output) -> Result<()> {
     };
     let turn_start = session.turn_start;
     let wanted = |kind| matches!(kind, Kind::Turn | Kind::User | Kind::Approval | Kind::ToolResult);
-    each_line(session, start..session.end, wanted, |at, Line { mut event, stamp, .. }| {
+    each_line(session, start..session.end, wanted, |at, raw| {
+        let Line { mut event, stamp, .. } = raw.parse()?;
         let in_turn = at >= turn_start;
         // Policy needs to know that there was piped text or a result, but reads only the web's.
         match &mut event {
@@ -48,7 +49,7 @@ pub fn pending(session: &mut Session, out: &mut Output) -> Result<()> {
                     .map(|input| if input.is_empty() { input } else { "…".into() });
             }
             Event::ToolResult(result) if result.untrusted => {}
-            _ if !in_turn => return,
+            _ if !in_turn => return Ok(()),
             Event::ToolResult(result) => result.output.clear(),
             _ => {}
         }
@@ -56,6 +57,7 @@ pub fn pending(session: &mut Session, out: &mut Output) -> Result<()> {
         if let Some(tools) = tools.take_if(|_| in_turn) {
             recap(&tools, Stamp::default());
         }
+        Ok(())
     })?;
     for open in &session.progress.open {
         recap(&Event::ToolCall(open.call.clone()), open.stamp);
@@ -67,12 +69,28 @@ fn start_of_context(session: &mut Session) -> Result<u64> {
     Ok(session.standing()?.context_start.min(session.turn_start))
 }
 
-/// Gives each wanted line with its place in the file. Damaged ones are set aside.
+fn copy_lines(
+    session: &mut Session,
+    range: Range<u64>,
+    wanted: impl Fn(Kind) -> bool,
+    out: &mut Output,
+) -> Result<()> {
+    let own_start = session.own_start;
+    each_line(session, range, wanted, |at, raw| {
+        if at < own_start {
+            raw.parse()?;
+        }
+        out.copy(raw.bytes);
+        Ok(())
+    })
+}
+
+/// Gives each wanted line with its place in the file. One that `take` fails on is damaged, and is set aside.
 fn each_line(
     session: &mut Session,
     range: Range<u64>,
     wanted: impl Fn(Kind) -> bool,
-    mut take: impl FnMut(u64, Line<'_>),
+    mut take: impl FnMut(u64, RawLine<'_>) -> Result<()>,
 ) -> Result<()> {
     let mut damaged = Vec::new();
     let mut lines = session.file.lines(range.clone());
@@ -81,9 +99,8 @@ fn each_line(
         lines.has_line();
         let start = range.start + lines.position();
         let Some(raw) = lines.buffered() else { continue };
-        let parsed = raw.kind().and_then(|kind| wanted(kind).then(|| raw.parse()).transpose());
-        let is_damaged = parsed.map(|line| line.map(|line| take(start, line))).is_err();
-        if is_damaged {
+        if raw.kind().and_then(|kind| if wanted(kind) { take(start, raw) } else { Ok(()) }).is_err()
+        {
             damaged.push(start..range.start + lines.position());
         }
     }

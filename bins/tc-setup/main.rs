@@ -11,7 +11,7 @@ mod plugins;
 mod probe;
 mod reference;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 use tc_config::{options::Sources, program};
@@ -45,7 +45,7 @@ enum Command {
     Man { page: PathBuf },
 }
 
-fn main() -> ExitCode {
+fn main() -> ! {
     let Cli { command, sources } = Cli::parse();
     sources.export();
     program::main(|| {

@@ -9,7 +9,6 @@ use std::{
     fs::File,
     io::{self, IsTerminal, Read},
     path::{Path, PathBuf},
-    process::ExitCode,
     time::Duration,
 };
 
@@ -53,7 +52,7 @@ enum Command {
     Tool,
 }
 
-fn main() -> ExitCode {
+fn main() -> ! {
     let cli = Cli::parse();
     cli.sources.export();
     match cli.command {

@@ -1,5 +1,7 @@
 //! `tc-tool`: runs each call that policy allowed, confined as its verdict says.
 
+#![cfg_attr(all(target_env = "gnu", not(test)), no_main)]
+
 mod args;
 mod call;
 mod files;
@@ -13,14 +15,14 @@ mod task;
 mod undo;
 mod workshop;
 
-use std::{env, path::PathBuf, process::ExitCode};
+use std::{env, path::PathBuf};
 
 use clap::{Parser, Subcommand};
 use tc_config::{Settings, options::Sources, program, rule::Rule};
 use tc_events::{Class, OrFail, Output, Result};
 
 /// Replace each judged tool_call on stdin with its result, and copy all other events
-#[derive(Parser)]
+#[derive(Default, Parser)]
 #[command(version)]
 struct Cli {
     #[command(subcommand)]
@@ -50,8 +52,11 @@ enum Command {
     Calculate,
 }
 
-fn main() -> ExitCode {
-    let cli = Cli::parse();
+tc_config::quick_start!();
+
+fn main() -> ! {
+    // Every run with a call starts it without arguments, and need not pay for their parser.
+    let cli = if env::args_os().len() == 1 { Cli::default() } else { Cli::parse() };
     cli.sources.export();
     let enter = || -> Result<()> {
         let Some(dir) = &cli.project_dir else { return Ok(()) };

@@ -9,10 +9,7 @@ mod page;
 mod search;
 mod tool;
 
-use std::{
-    io::{self, IsTerminal},
-    process::ExitCode,
-};
+use std::io::{self, IsTerminal};
 
 use clap::{Parser, Subcommand};
 use serde_json::json;
@@ -50,7 +47,7 @@ enum Command {
     Tool,
 }
 
-fn main() -> ExitCode {
+fn main() -> ! {
     let cli = Cli::parse();
     cli.sources.export();
     match cli.command {

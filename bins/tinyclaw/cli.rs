@@ -3,7 +3,10 @@
 use std::{env, ffi::OsString, fmt::Write, iter, process::Command};
 
 use clap::{CommandFactory, FromArgMatches, Parser};
-use tc_config::{Options, Secrets, Settings, paths, program::SUBCOMMANDS};
+use tc_config::{
+    Options, Secrets, Settings, paths,
+    program::{self, SUBCOMMANDS},
+};
 
 /// Run an LLM agent for one turn; with no prompt at a terminal, open the REPL
 #[derive(Parser)]
@@ -24,12 +27,8 @@ pub struct Run {
 
 pub enum Request {
     Run(Box<Run>),
-    HandOver {
-        owner: &'static str,
-        args: Vec<OsString>,
-    },
-    /// A subcommand that the settings add.
-    Added(Command),
+    /// A subcommand, as its owner takes it.
+    HandOver(Command),
 }
 
 /// Exits on bad usage, `--help` and `--version`. Options that name settings are exported.
@@ -48,9 +47,11 @@ pub fn parse() -> Request {
             if owner.strip_prefix("tc-") != Some(name) {
                 args.insert(0, word);
             }
-            return Request::HandOver { owner, args };
+            let mut command = program::command(owner);
+            command.args(args);
+            return Request::HandOver(command);
         }
-        None if let Some(command) = added_subcommand(&args) => return Request::Added(command),
+        None if let Some(command) = added_subcommand(&args) => return Request::HandOver(command),
         None => {}
     }
     let run = Run::from_words(&args).unwrap_or_else(|error| match error.use_stderr() {

@@ -1,17 +1,23 @@
 //! `tinyclaw` composes the stages, and hands subcommands to the programs that own them.
 
+#![cfg_attr(all(target_env = "gnu", not(test)), no_main)]
+
 mod cli;
 mod driver;
 mod one_shot;
+mod process;
+mod relay;
 mod resident;
 mod screen;
 mod signals;
 mod stages;
+#[cfg(target_os = "linux")]
+mod vfork;
 
 use std::{
     io::{self, IsTerminal},
     os::unix::process::CommandExt,
-    process::{Command, ExitCode},
+    process::Command,
 };
 
 use tc_config::program;
@@ -19,10 +25,11 @@ use tc_events::Result;
 
 use crate::cli::Request;
 
-fn main() -> ExitCode {
+tc_config::quick_start!();
+
+fn main() -> ! {
     program::main(|| match cli::parse() {
-        Request::HandOver { owner, args } => exec(program::command(owner).args(args)),
-        Request::Added(mut command) => exec(&mut command),
+        Request::HandOver(mut command) => exec(&mut command),
         Request::Run(run) if run.events => resident::run(&run),
         Request::Run(run)
             if run.prompt.is_empty() && !run.options.resume && io::stdin().is_terminal() =>

@@ -31,7 +31,7 @@ pub fn run(run: &Run) -> Result<u8> {
         .map_or(origin.via == Via::Terminal, |action| action == OnConfirm::Ask);
     let mut screen = Screen::new(&run.options, &settings);
     let signals = Signals::catch()?;
-    let mut stages = Stages::new(settings, run.args.clone());
+    let mut stages = Stages::new(settings, run);
     let done: Done = loop {
         let done = driver::run(&mut stages, &signals, &mut screen, inbound, deadline, !asks);
         let session = screen.saved_session().filter(|_| asks && done.exit == exit::PARKED);

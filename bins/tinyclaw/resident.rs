@@ -16,7 +16,7 @@ use crate::{cli::Run, driver, screen::Screen, signals::Signals, stages::Stages};
 /// Gives the exit code of the last turn that did not succeed, as a stage would.
 pub fn run(run: &Run) -> Result<u8> {
     let signals = Signals::catch()?;
-    let mut stages = Stages::new(Settings::load(&run.options.workspace()?)?, run.args.clone());
+    let mut stages = Stages::new(Settings::load(&run.options.workspace()?)?, run);
     let mut screen = Screen::resident();
     // Not `Stdin`, whose own buffer would hide lines from `poll`.
     let stdin =

@@ -7,8 +7,8 @@ use std::{
 
 use tc_config::{Options, Settings, program};
 use tc_events::{
-    Class, Done, Event, Failure, Level, Line, Output, RawLine, Result, Session, answer::Answer,
-    exit, stage, text,
+    Class, Done, Event, Failure, Kind, Level, Line, Output, RawLine, Result, Session,
+    answer::Answer, exit, stage, text,
 };
 
 /// What stdout holds.
@@ -96,6 +96,17 @@ impl Screen {
 
     pub fn shows_deltas(&self) -> bool {
         self.mode != Mode::Answer || self.render_command.is_some()
+    }
+
+    /// Whether [`Self::show`] looks into events of this kind. Of others it needs only the stamp.
+    pub fn reads(&self, kind: Kind) -> bool {
+        use Kind::*;
+        let makes_text = matches!(self.mode, Mode::Stream | Mode::Answer);
+        match kind {
+            Session | Turn | Error | Done | Log => true,
+            Access | Text | TextDelta | StreamReset | Usage | Outbound => makes_text,
+            _ => false,
+        }
     }
 
     pub fn has_turn(&self) -> bool {

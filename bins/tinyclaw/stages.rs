@@ -1,27 +1,23 @@
-//! The stages' processes and their pipes. One thread reads while it writes, so nothing deadlocks.
+//! The running stages and their pipes. One thread reads while it writes, so nothing deadlocks.
 
 use std::{
-    ffi::OsString,
     io::{self, ErrorKind, Write},
     os::fd::AsFd,
-    process::{Child, ChildStdin, ChildStdout, Stdio},
-    thread,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use nix::{
-    fcntl::{FcntlArg, OFlag, fcntl},
-    poll::{PollFd, PollFlags, PollTimeout, poll},
-    sys::signal::{Signal, kill},
-    unistd::Pid,
+    poll::{PollFd, PollFlags, poll},
+    sys::signal::Signal,
 };
-use tc_config::{Settings, program};
-use tc_events::{Class, Failure, OrFail, RawLine, Reader, Result, stage};
+use tc_config::{Settings, options::PARSED, program};
+use tc_events::{Class, Failure, RawLine, Result, stage};
 
-use crate::signals::Signals;
-
-/// How long a stage gets to finish, or to kill its children, before it is killed.
-const GRACE: Duration = Duration::from_secs(2);
+use crate::{
+    cli::Run,
+    process::{Process, until},
+    signals::Signals,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -48,30 +44,24 @@ impl Outboxes {
     pub fn send(&mut self, role: Role, line: &[u8]) {
         let outbox = &mut self.0[role as usize];
         outbox.extend_from_slice(line.trim_ascii_end());
-        outbox.push(b'\n');
+        outbox.extend((!line.is_empty()).then_some(b'\n'));
     }
 }
 
-struct Process {
-    child: Child,
-    /// `None` once it has been told that no more is coming.
-    stdin: Option<ChildStdin>,
-    stdout: Reader<ChildStdout>,
-    /// How much of its outbox it has been given.
-    written: usize,
-}
-
-pub struct Stages {
+pub struct Stages<'a> {
     pub settings: Settings,
     pub outboxes: Outboxes,
     /// The driver's own options, which `tc-dispatch` lays each message's over.
-    options: Vec<OsString>,
+    run: &'a Run,
     running: [Option<Process>; 5],
+    /// How much of its outbox each has been given.
+    written: [usize; 5],
 }
 
-impl Stages {
-    pub fn new(settings: Settings, options: Vec<OsString>) -> Self {
-        Self { settings, options, outboxes: Outboxes::default(), running: Default::default() }
+impl<'a> Stages<'a> {
+    pub fn new(settings: Settings, run: &'a Run) -> Self {
+        let (outboxes, running, written) = Default::default();
+        Self { settings, run, outboxes, running, written }
     }
 
     /// Starts a stage unless it is running, and gives it what it can take of its outbox.
@@ -79,7 +69,10 @@ impl Stages {
         if self.running[role as usize].is_none() {
             let mut command = program::stage_command(&self.settings, role.name());
             match role {
-                Role::Dispatch => command.arg("--events").args(&self.options),
+                Role::Dispatch => match serde_json::to_string(&self.run.options) {
+                    Ok(json) if !self.is_replaced(role) => command.args([PARSED, &json]),
+                    _ => command.arg("--events").args(&self.run.args),
+                },
                 Role::Session => command.arg("append"),
                 Role::Policy => command.arg("--as-recorded"),
                 Role::Model | Role::Tool => &mut command,
@@ -87,18 +80,9 @@ impl Stages {
             command
                 .env(stage::SUPERVISED, "1")
                 .env(program::DRIVER_VAR, std::process::id().to_string());
-            let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-            let mut child = spawned.map_err(|error| program::cannot_start(&command, &error))?;
-            let (stdin, stdout) =
-                child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-            fcntl(&stdin, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))
-                .or_fail(Class::Stage, role.name())?;
-            self.running[role as usize] = Some(Process {
-                child,
-                stdin: Some(stdin),
-                stdout: Reader::new(stdout),
-                written: 0,
-            });
+            let started = Process::start(&mut command);
+            let process = started.map_err(|error| program::cannot_start(&command, &error))?;
+            (self.running[role as usize], self.written[role as usize]) = (Some(process), 0);
         }
         self.write(role);
         Ok(())
@@ -106,6 +90,11 @@ impl Stages {
 
     pub fn is_running(&self, role: Role) -> bool {
         self.running[role as usize].is_some()
+    }
+
+    /// Whether the settings put another program in its place.
+    pub fn is_replaced(&self, role: Role) -> bool {
+        self.settings.stages.get(role.name()).is_some_and(|words| !words.is_empty())
     }
 
     /// A line that `role` has given, with the outboxes to put it in.
@@ -171,12 +160,8 @@ impl Stages {
     /// Ends a stage in the middle of its work. It is started again when it is next needed.
     pub fn stop(&mut self, role: Role, signal: Signal) {
         self.outboxes.0[role as usize].clear();
-        if let Some(Process { mut child, .. }) = self.running[role as usize].take() {
-            // Once a child is reaped, its id may be another process's.
-            if let Ok(None) = child.try_wait() {
-                let _ = kill(Pid::from_raw(child.id() as i32), signal);
-            }
-            reap(&mut child);
+        if let Some(process) = self.running[role as usize].take() {
+            process.stop(Some(signal));
         }
     }
 
@@ -190,8 +175,8 @@ impl Stages {
     /// Gives a running stage what it can take of its outbox.
     pub fn write(&mut self, role: Role) {
         let outbox = &mut self.outboxes.0[role as usize];
-        let Some(Process { stdin: Some(stdin), written, .. }) = &mut self.running[role as usize]
-        else {
+        let written = &mut self.written[role as usize];
+        let Some(Process { stdin: Some(stdin), .. }) = &mut self.running[role as usize] else {
             return;
         };
         while *written < outbox.len() {
@@ -212,43 +197,23 @@ impl Stages {
     }
 
     fn read(&mut self, role: Role) -> Result<()> {
-        let Some(process) = &mut self.running[role as usize] else { return Ok(()) };
-        let cause = match process.stdout.fill() {
-            Ok(true) => return Ok(()),
-            Ok(false) => format!("ended before its work was done ({})", reap(&mut process.child)),
-            Err(failure) => format!("printed junk: {failure}"),
+        let running = &mut self.running[role as usize];
+        let cause = match running.as_mut().map(|process| process.stdout.fill()) {
+            None | Some(Ok(true)) => return Ok(()),
+            Some(Ok(false)) => {
+                let end = running.take().map(|process| process.stop(None));
+                format!("ended before its work was done ({})", end.unwrap_or_default())
+            }
+            Some(Err(failure)) => format!("printed junk: {failure}"),
         };
         self.stop(role, Signal::SIGKILL);
         Err(Failure::new(Class::Stage, format!("{} {cause}", self.label(role))))
     }
 }
 
-impl Drop for Stages {
+impl Drop for Stages<'_> {
     fn drop(&mut self) {
         ROLES.into_iter().for_each(|role| self.dismiss(role));
-        for process in self.running.iter_mut().flatten() {
-            // A stage's stdout closes as it ends, which is quicker to wait for than to look for.
-            let mut closed = [PollFd::new(process.stdout.source().as_fd(), PollFlags::empty())];
-            let _ = poll(&mut closed, until(Some(Instant::now() + GRACE)));
-            let _ = process.child.kill();
-            let _ = process.child.wait();
-        }
+        self.running.iter_mut().filter_map(Option::take).for_each(Process::finish);
     }
-}
-
-/// Waits a little for a child that should be ending, then kills it. Says how it ended.
-fn reap(child: &mut Child) -> String {
-    let deadline = Instant::now() + GRACE;
-    while matches!(child.try_wait(), Ok(None)) && Instant::now() < deadline {
-        thread::sleep(Duration::from_millis(2));
-    }
-    let _ = child.kill();
-    child.wait().map_or_else(|error| error.to_string(), |status| status.to_string())
-}
-
-fn until(deadline: Option<Instant>) -> PollTimeout {
-    // `poll` counts whole milliseconds, and would otherwise wake just before the deadline.
-    let left =
-        deadline.map(|at| at.saturating_duration_since(Instant::now()) + Duration::from_millis(1));
-    left.map_or(PollTimeout::NONE, |left| left.try_into().unwrap_or(PollTimeout::MAX))
 }

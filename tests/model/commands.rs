@@ -10,12 +10,8 @@ fn models_lists_what_is_usable_here() {
     assert_has(&home.claw(&["models"]).ok().stderr, "no model is set up");
     let all = home.claw(&["models", "--all", "--json"]).ok().events();
     let aliased = all.iter().flat_map(|model| model["aliases"].as_array().unwrap());
-    let catalog: Value = serde_json::from_str(&home.read(repo("lib/config/catalog.json"))).unwrap();
-    assert_eq!(
-        aliased.count(),
-        catalog["aliases"].as_object().unwrap().len(),
-        "an alias names no listed model"
-    );
+    let aliases = tc_config::models::aliases(&Default::default()).len();
+    assert_eq!(aliased.count(), aliases, "an alias names no listed model");
 
     home.set_env("DEEPSEEK_API_KEY", KEY);
     home.configure(json!({"models": {"aliases": {"quick": "deepseek/deepseek-flash"}}}));

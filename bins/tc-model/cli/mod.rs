@@ -5,8 +5,6 @@ mod lists;
 mod table;
 mod usage;
 
-use std::process::ExitCode;
-
 use clap::{Parser, Subcommand};
 use tc_config::{options::Sources, program};
 use tc_events::{Output, Result};
@@ -72,7 +70,7 @@ enum AuthVerb {
     },
 }
 
-pub fn main() -> ExitCode {
+pub fn main() -> ! {
     let Cli { command, print_request, dry_run, sources } = Cli::parse();
     sources.export();
     match (command, print_request) {
@@ -92,7 +90,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn print(write: impl FnOnce(&mut Output) -> Result<()>) -> ExitCode {
+fn print(write: impl FnOnce(&mut Output) -> Result<()>) -> ! {
     program::main(|| {
         let mut out = Output::default();
         write(&mut out)?;

@@ -17,6 +17,7 @@ use nix::{
     sys::stat::{FileStat, Mode, SFlag, fstat, fstatat, mkdirat},
     unistd::{AccessFlags, UnlinkatFlags, faccessat, symlinkat, unlinkat},
 };
+use tc_config::access::open_plain;
 use tc_extend::child::Hold;
 
 /// The largest file that is held in memory, to be changed or saved for `undo`.
@@ -57,6 +58,10 @@ impl Spot {
     }
 
     fn reach(path: &Path, makes: bool) -> io::Result<Self> {
+        let name = path.file_name().unwrap_or(".".as_ref()).into();
+        if let Some(folder) = path.parent().and_then(open_plain) {
+            return Ok(Self { folder, name, new_folders: 0 });
+        }
         let flags = ENTER | OFlag::O_DIRECTORY | NO_LINK;
         let (mut folder, mut new_folders) = (fcntl::open("/", flags, Mode::empty())?, 0);
         for name in path.parent().into_iter().flatten().skip(1) {
@@ -69,7 +74,7 @@ impl Spot {
                 opened => opened,
             }?;
         }
-        Ok(Self { folder, name: path.file_name().unwrap_or(".".as_ref()).into(), new_folders })
+        Ok(Self { folder, name, new_folders })
     }
 
     /// Opens the regular file that is here.

@@ -5,6 +5,7 @@ mod patterns;
 use std::{
     ffi::OsStr,
     fs, io,
+    os::fd::OwnedFd,
     path::{Component, Path, PathBuf},
 };
 
@@ -189,9 +190,24 @@ fn is_protected(inner: &Path) -> bool {
 
 /// Where an absolute path leads, as the kernel would follow it. Its end need not exist.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
+    if !path.components().any(|part| part == Component::ParentDir) && open_plain(path).is_some() {
+        return Ok(path.components().collect());
+    }
     let mut real = PathBuf::new();
     follow(&mut real, path, &mut 0)?;
     Ok(real)
+}
+
+/// A handle on what is at a path that has no links, where one system call can give that.
+pub fn open_plain(path: &Path) -> Option<OwnedFd> {
+    #[cfg(target_os = "linux")]
+    {
+        use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
+        let how = OpenHow::new().flags(OFlag::O_PATH | OFlag::O_CLOEXEC);
+        openat2(AT_FDCWD, path, how.resolve(ResolveFlag::RESOLVE_NO_SYMLINKS)).ok()
+    }
+    #[cfg(not(target_os = "linux"))]
+    None
 }
 
 fn follow(real: &mut PathBuf, path: &Path, links: &mut u32) -> io::Result<()> {

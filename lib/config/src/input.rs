@@ -57,12 +57,12 @@ pub fn piped(deadline: Option<Instant>) -> Result<Option<String>> {
 
 /// A text file's bytes as text: a BOM names the encoding and is dropped; bad bytes become U+FFFD.
 pub fn decode(bytes: Vec<u8>) -> String {
-    match encoding_rs::UTF_8.decode(&bytes).0 {
+    let convert = |bytes: &[u8]| encoding_rs::UTF_8.decode(bytes).0.into_owned();
+    match String::from_utf8(bytes) {
+        Ok(text) if text.starts_with('\u{feff}') => convert(text.as_bytes()),
         // Clean text is the usual case, and may be large: it is not copied.
-        std::borrow::Cow::Borrowed(text) if text.len() == bytes.len() => {
-            String::from_utf8(bytes).unwrap_or_default()
-        }
-        text => text.into_owned(),
+        Ok(text) => text,
+        Err(error) => convert(error.as_bytes()),
     }
 }
 

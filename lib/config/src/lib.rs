@@ -20,6 +20,7 @@ pub mod program;
 pub mod rule;
 pub mod secrets;
 pub mod settings;
+pub mod start;
 pub mod state;
 pub mod trust;
 pub mod zone;

@@ -49,11 +49,10 @@ impl Log {
     }
 
     /// A run does not fail for want of a log, so callers drop the result.
-    fn add(self, settings: &Settings, level: Level, message: Arguments<'_>) -> Result<PathBuf> {
+    fn add(self, secrets: &Secrets, level: Level, message: Arguments<'_>) -> Result<PathBuf> {
         let now = Timestamp::now();
         let message = message.to_string();
-        let message =
-            Secrets::gather(settings).redact(&text::printable(&message)).replace('\n', "\n    ");
+        let message = secrets.redact(&text::printable(&message)).replace('\n', "\n    ");
         let (level, program) = (format!("{level:?}").to_uppercase(), text::program_name());
         let entry = format!("{now:.3} {level:<5} {program}[{}] {message}\n", process::id());
 
@@ -74,21 +73,21 @@ impl Log {
 /// Adds an entry to today's log, if the settings ask for its level.
 pub fn write(settings: &Settings, level: Level, message: Arguments<'_>) {
     if level >= settings.logging.level {
-        let _ = Log::Main.add(settings, level, message);
+        let _ = Log::Main.add(&Secrets::gather(settings), level, message);
     }
 }
 
 /// Adds an entry to today's log of provider calls.
-pub fn access(settings: &Settings, message: Arguments<'_>) {
-    let _ = Log::Access.add(settings, Level::Info, message);
+pub fn access(secrets: &Secrets, message: Arguments<'_>) {
+    let _ = Log::Access.add(secrets, Level::Info, message);
 }
 
 /// Makes a panic leave its backtrace in the log and one line on stderr, and exit 1.
 pub fn catch_panics() {
     std::panic::set_hook(Box::new(|panic| {
-        let (settings, backtrace) =
-            (Settings::here().unwrap_or_default(), Backtrace::force_capture());
-        match Log::Main.add(&settings, Level::Fatal, format_args!("{panic}\n{backtrace}")) {
+        let secrets = Secrets::gather(&Settings::here().unwrap_or_default());
+        let backtrace = Backtrace::force_capture();
+        match Log::Main.add(&secrets, Level::Fatal, format_args!("{panic}\n{backtrace}")) {
             Ok(path) => {
                 text::complain(format_args!("crashed, which is a bug; see {}", path.display()))
             }

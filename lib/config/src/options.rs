@@ -6,12 +6,17 @@ use clap::{
     Args,
     builder::{PossibleValuesParser, TypedValueParser},
 };
+use serde::{Deserialize, Serialize};
 use tc_events::{Class, OnConfirm, OrFail, Result};
 
 use crate::layers::{CONFIG_VAR, SET_VAR};
 
+/// Followed by [`Options`] as JSON, it stands for `--events` and those options, which spares
+/// `tc-dispatch` a second parser. It is no part of the command line that people use.
+pub const PARSED: &str = "--parsed-by-driver";
+
 /// The options that the driver, `tc-dispatch`, the REPL and a batch have in common.
-#[derive(Args, Clone, Debug, Default)]
+#[derive(Args, Clone, Debug, Default, Serialize, Deserialize)]
 #[command(args_override_self = true, about = None, long_about = None)]
 pub struct Options {
     /// The model, or an alias such as `sonnet`
@@ -113,6 +118,7 @@ pub struct Options {
 
     /// The options that say where settings come from.
     #[command(flatten)]
+    #[serde(skip)]
     pub sources: Sources,
 }
 

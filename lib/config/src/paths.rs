@@ -2,10 +2,13 @@
 
 use std::{
     env,
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
+    process::Command,
 };
 
-use nix::unistd::{Uid, User};
+use nix::unistd::Uid;
 use tc_events::{Class, Failure, Result};
 
 /// The folder of a workspace's own config, tools, hooks and plugins.
@@ -16,9 +19,23 @@ pub const CONFIG_FILE: &str = "config.json5";
 
 const MAX_NAME_BYTES: usize = 200;
 
-/// The user's home folder. A system service has no `HOME`, so the user database is asked too.
+/// The user's home folder.
 pub fn home() -> Option<PathBuf> {
-    absolute_var("HOME").or_else(|| Some(User::from_uid(Uid::current()).ok()??.dir))
+    absolute_var("HOME")
+}
+
+/// Sets `HOME` from the user database if there is none, as in a system service.
+/// Call it before any thread is started.
+pub(crate) fn settle_home() {
+    // A statically linked program cannot safely load that database's modules itself.
+    let ask = || Command::new("getent").args(["passwd", &Uid::current().to_string()]).output().ok();
+    if home().is_none()
+        && let Some(entry) = ask()
+        && let Some(dir) = entry.stdout.split(|byte| *byte == b':').nth(5)
+    {
+        // SAFETY: there is one thread, as this function's callers are told.
+        unsafe { env::set_var("HOME", OsStr::from_bytes(dir)) }
+    }
 }
 
 /// What the user writes: settings, keys, skills, tools and plugins.

@@ -5,14 +5,14 @@ use std::{
     io::Write,
     os::unix::process::CommandExt,
     path::PathBuf,
-    process::{Command, ExitCode, Stdio},
+    process::{self, Command, Stdio},
     sync::LazyLock,
     thread,
 };
 
 use tc_events::{Approval, Class, Event, Failure, OrFail, Output, RawLine, Result, stage, text};
 
-use crate::{Settings, input, logs};
+use crate::{Settings, input, logs, paths};
 
 /// The process id of the driver, in the stages that it starts.
 pub const DRIVER_VAR: &str = "TINYCLAW_DRIVER";
@@ -52,21 +52,25 @@ pub const SUBCOMMANDS: &[(&str, &str, &str)] = &[
 ];
 
 /// The whole of a `main`: `run` gives the exit code, or a failure to print on stderr.
-pub fn main(run: impl FnOnce() -> Result<u8>) -> ExitCode {
+pub fn main(run: impl FnOnce() -> Result<u8>) -> ! {
     logs::catch_panics();
-    ExitCode::from(run().unwrap_or_else(|failure| {
+    paths::settle_home();
+    let code = run().unwrap_or_else(|failure| {
         if failure.class != Class::Closed {
             text::complain(&failure);
         }
         failure.code()
-    }))
+    });
+    process::exit(code.into())
 }
 
 /// As [`main`], for a stage: it dies with its driver, and a failure is an `error` event.
-pub fn stage_main(run: impl FnOnce() -> Result<u8>) -> ExitCode {
+pub fn stage_main(run: impl FnOnce() -> Result<u8>) -> ! {
     main(|| {
         if env::var_os(DRIVER_VAR).is_some() {
             die_with_parent();
+            // The driver starts a stage just before its input, while another stage is at work.
+            Settings::read_ahead();
         }
         run().or_else(|failure| {
             let (mut out, code) = (Output::default(), failure.code());
@@ -134,7 +138,7 @@ pub fn command(name: &str) -> Command {
 pub fn stage_command(settings: &Settings, stage: &str) -> Command {
     match settings.stages.get(stage).and_then(<[String]>::split_first) {
         Some((program, args)) => {
-            let mut command = Command::new(crate::paths::expand_home(program.as_ref()));
+            let mut command = Command::new(paths::expand_home(program.as_ref()));
             command.args(args);
             command
         }

@@ -247,7 +247,8 @@ impl Secrets {
 }
 
 fn contains(text: &str, part: &str) -> bool {
-    memchr::memmem::find(text.as_bytes(), part.as_bytes()).is_some()
+    // The standard library's search is far quicker for up to 32 bytes.
+    text.contains(&part[..part.floor_char_boundary(32)]) && text.contains(part)
 }
 
 fn replace<'a>(text: Cow<'a, str>, secret: &str) -> Cow<'a, str> {

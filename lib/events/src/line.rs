@@ -5,7 +5,10 @@ use std::{borrow::Cow, fmt};
 use jiff::Timestamp;
 use serde::{
     Deserialize, Deserializer, Serialize,
-    de::{DeserializeSeed, IntoDeserializer, MapAccess, Visitor, value::MapAccessDeserializer},
+    de::{
+        DeserializeSeed, IgnoredAny, IntoDeserializer, MapAccess, Visitor,
+        value::MapAccessDeserializer,
+    },
 };
 
 use crate::{Class, Event, Failure, Kind, Result, is_default};
@@ -69,10 +72,19 @@ impl<'a> RawLine<'a> {
 
     /// Its event. The error names the line and the cause.
     pub fn parse(self) -> Result<Line<'a>> {
-        let kind = self.kind()?;
+        self.read(true)
+    }
+
+    /// Its stamp alone, with [`Event::Unknown`] for its event. That is quicker, and copies nothing.
+    pub fn skim(self) -> Result<Line<'a>> {
+        self.read(false)
+    }
+
+    fn read(self, wants_event: bool) -> Result<Line<'a>> {
+        let body = Body { kind: self.kind()?, wants_event };
         let raw = str::from_utf8(self.bytes).map_err(|error| self.malformed(error))?;
         let mut json = serde_json::Deserializer::from_str(raw);
-        let parsed = json.deserialize_map(Body(kind)).and_then(|body| json.end().map(|()| body));
+        let parsed = json.deserialize_map(body).and_then(|body| json.end().map(|()| body));
         let (event, stamp) = parsed.map_err(|error| self.bad_json(&error))?;
         Ok(Line { raw, event, stamp })
     }
@@ -87,7 +99,10 @@ impl<'a> RawLine<'a> {
     }
 }
 
-struct Body(Kind);
+struct Body {
+    kind: Kind,
+    wants_event: bool,
+}
 
 impl<'de> Visitor<'de> for Body {
     type Value = (Event, Stamp);
@@ -98,13 +113,18 @@ impl<'de> Visitor<'de> for Body {
 
     fn visit_map<M: MapAccess<'de>>(self, fields: M) -> Result<Self::Value, M::Error> {
         let mut stamp = Stamp::default();
-        let event = match self.0 {
+        let event = match self.kind {
             // A stranger's `seq` or `ts` may mean anything.
-            Kind::Unknown => self.0.parse(MapAccessDeserializer::new(fields)),
+            Kind::Unknown => skip(fields),
+            _ if !self.wants_event => skip(Unstamped(fields, &mut stamp)),
             kind => kind.parse(MapAccessDeserializer::new(Unstamped(fields, &mut stamp))),
         }?;
         Ok((event, stamp))
     }
+}
+
+fn skip<'de, M: MapAccess<'de>>(fields: M) -> Result<Event, M::Error> {
+    IgnoredAny.visit_map(fields).map(|_| Event::Unknown)
 }
 
 /// An event's fields, less those of its [`Stamp`], which are set aside on the way.

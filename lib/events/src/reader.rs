@@ -9,7 +9,7 @@ pub const MAX_LINE_BYTES: usize = 256 << 20;
 
 /// Most runs read little, and a page that is never touched costs nothing.
 const FIRST_READ: usize = 8 << 10;
-const LARGEST_READ: usize = 256 << 10;
+pub(crate) const LARGEST_READ: usize = 256 << 10;
 
 /// Reading and splitting are separate steps, so that a caller can tell when input has run dry.
 pub struct Reader<R> {
@@ -69,7 +69,7 @@ impl<R: Read> Reader<R> {
 
     /// Whether [`Self::buffered`] would give a line.
     pub fn has_line(&mut self) -> bool {
-        while let Some(at) = memchr::memchr(b'\n', &self.buffer[self.scanned..self.end]) {
+        while let Some(at) = line_end(&self.buffer[self.scanned..self.end]) {
             self.scanned += at;
             if !trim(&self.buffer[self.start..self.scanned]).is_empty() {
                 return true;
@@ -123,6 +123,14 @@ impl<R: Read> Reader<R> {
             self.buffer.resize(self.end + self.read_size, 0);
         }
     }
+}
+
+/// The C library's search is as quick as the `memchr` crate's, and has already asked the processor
+/// what it can do, which is slow in a virtual machine.
+fn line_end(bytes: &[u8]) -> Option<usize> {
+    // SAFETY: it reads no more than the slice.
+    let found = unsafe { nix::libc::memchr(bytes.as_ptr().cast(), b'\n'.into(), bytes.len()) };
+    (!found.is_null()).then(|| found.addr() - bytes.as_ptr().addr())
 }
 
 /// A BOM may start any line, since files that have one get joined with `cat`.

@@ -2,9 +2,13 @@
 
 use std::{fs::File, io, os::unix::fs::FileExt};
 
-use crate::{Event, Kind, RawLine, progress::Progress, reader::trim};
+use crate::{
+    Event, Kind, RawLine,
+    progress::Progress,
+    reader::{LARGEST_READ, trim},
+};
 
-const FIRST_READ: usize = 16 << 10;
+const FIRST_READ: usize = 1 << 10;
 
 /// The lines of a file, last first. Their `number` is not known, and is 0.
 pub struct Backward<'a> {
@@ -43,8 +47,8 @@ impl<'a> Backward<'a> {
 
     /// Reads at least as much as is held, so that a long line is moved only a few times.
     fn read_more(&mut self) -> io::Result<()> {
-        let room = self.buffer.len() - self.end;
-        let size = self.offset.min(FIRST_READ.max(self.end).max(room) as u64) as usize;
+        let wanted = (2 * self.buffer.len()).clamp(FIRST_READ, LARGEST_READ).max(self.end);
+        let size = self.offset.min(wanted as u64) as usize;
         self.buffer.resize(self.buffer.len().max(size + self.end), 0);
         self.buffer.copy_within(..self.end, size);
         self.offset -= size as u64;

@@ -2,8 +2,8 @@
 
 #![warn(missing_docs)]
 
+mod connection;
 pub mod endpoint;
-mod finish;
 mod proxy;
 pub mod retry;
 pub mod sse;
@@ -26,7 +26,7 @@ use ureq::{
 };
 use url::Url;
 
-pub use finish::finish;
+pub use connection::finish;
 pub use tc_config::models::parse_url;
 
 /// Keeps connections open between requests. Making one costs nothing.
@@ -51,7 +51,7 @@ impl Client {
             return Ok(agent.clone());
         }
         let config = config(url, self.connect, self.silence)?.build();
-        let connector = DefaultConnector::new().chain(finish::Impatient(()));
+        let connector = DefaultConnector::new().chain(connection::Wrap);
         let agent = Agent::with_parts(config, connector, DefaultResolver::default());
         agents.push((proxy, agent.clone()));
         Ok(agent)
@@ -85,8 +85,9 @@ pub fn config(
         .user_agent(concat!("tinyclaw/", env!("CARGO_PKG_VERSION")))
         .http_status_as_error(false)
         .max_redirects(0)
-        .input_buffer_size(64 << 10)
-        .output_buffer_size(64 << 10)
+        // Every turn pays for each page of these.
+        .input_buffer_size(32 << 10)
+        .output_buffer_size(16 << 10)
         .timeout_connect(Some(connect))
         .timeout_per_read(Some(silence))
         .timeout_per_write(Some(silence)))

@@ -9,11 +9,8 @@ use std::{
 use landlock::{
     ABI, Access, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope,
 };
-use nix::{
-    errno::Errno,
-    fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2},
-    libc,
-};
+use nix::{errno::Errno, libc};
+use tc_config::access::open_plain;
 
 use crate::shell::reach::{Grants, Right};
 
@@ -28,8 +25,9 @@ impl Rules {
     pub fn new(grants: &Grants) -> io::Result<Self> {
         let granted = grants.rights.iter().map(|(path, right)| (path.as_path(), access(*right)));
         let devices = DEVICES.map(|it| (Path::new(it), AccessFs::ReadFile | AccessFs::WriteFile));
+        // A path that is gone, or has become a link since it was judged, is not granted.
         let rules = granted.chain(devices).filter_map(|(path, access)| {
-            Some(Ok::<_, landlock::RulesetError>(PathBeneath::new(open(path)?, access)))
+            Some(Ok::<_, landlock::RulesetError>(PathBeneath::new(open_plain(path)?, access)))
         });
         let ruleset = Ruleset::default()
             .handle_access(AccessFs::from_all(VERSION))
@@ -56,10 +54,4 @@ fn access(right: Right) -> BitFlags<AccessFs> {
                 & !(AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev)
         }
     }
-}
-
-/// A path that is gone, or has become a link since it was judged, is not granted.
-fn open(path: &Path) -> Option<OwnedFd> {
-    let how = OpenHow::new().flags(OFlag::O_PATH | OFlag::O_CLOEXEC);
-    openat2(AT_FDCWD, path, how.resolve(ResolveFlag::RESOLVE_NO_SYMLINKS)).ok()
 }

@@ -1,9 +1,9 @@
 //! The built-in providers, with the user's laid over them. Only the one that is wanted is parsed.
 
-use std::{collections::BTreeMap, env, sync::LazyLock};
+use std::{collections::BTreeMap, env};
 
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, value::RawValue};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tc_events::{Class, Failure, OrFail, Result};
 
 use crate::{
@@ -13,18 +13,38 @@ use crate::{
     settings::models::{Api, Model, Provider},
 };
 
-const TEXT: &str = include_str!("../../catalog.json");
-
-#[derive(Deserialize)]
-struct Catalog {
-    #[serde(borrow)]
-    aliases: BTreeMap<&'static str, &'static str>,
-    #[serde(borrow)]
-    providers: BTreeMap<&'static str, &'static RawValue>,
+macro_rules! providers {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../providers/", $name, ".json")))),*] };
 }
 
-static CATALOG: LazyLock<Catalog> =
-    LazyLock::new(|| serde_json::from_str(TEXT).expect("the catalog is JSON"));
+/// In order of preference, each with its settings in `providers/NAME.json`.
+const PROVIDERS: &[(&str, &str)] = &providers![
+    "anthropic",
+    "openai",
+    "gemini",
+    "deepseek",
+    "openrouter",
+    "groq",
+    "mistral",
+    "xiaomi",
+    "ollama",
+    "llamacpp",
+    "lmstudio",
+    "vllm",
+    "litellm"
+];
+
+const ALIASES: &[(&str, &str)] = &[
+    ("sonnet", "anthropic/claude-sonnet-5-6"),
+    ("opus", "anthropic/claude-opus-5-6"),
+    ("haiku", "anthropic/claude-haiku-5-5"),
+    ("fable", "anthropic/claude-fable-5-2"),
+    ("gpt", "openai/gpt-6.2-sol"),
+    ("astra", "openai/gpt-6.3-astra"),
+    ("terra", "openai/gpt-6.1-terra"),
+    ("luna", "openai/gpt-6-luna"),
+    ("mimo", "xiaomi/mimo-v2.6-pro"),
+];
 
 /// A provider as it stands here, with all its models.
 #[derive(Clone, Debug)]
@@ -45,12 +65,11 @@ pub struct Known {
 /// The provider of this name, if the catalog or the settings have one.
 pub fn provider(settings: &Settings, name: &str) -> Result<Option<Known>> {
     let own = settings.merged["models"]["providers"][name].clone();
-    let built_in =
-        CATALOG.providers.get(name).map(|raw| serde_json::from_str(raw.get()).unwrap_or_default());
+    let built_in = PROVIDERS.iter().find(|(known, _)| *known == name);
     if own.is_null() && built_in.is_none() {
         return Ok(None);
     }
-    let built_in: Value = built_in.unwrap_or_default();
+    let built_in = built_in.map_or(Value::Null, |(_, text)| text.parse().expect("it is JSON"));
     let mut provider: Provider = overlay([&built_in, &own], name)?;
     let has_own_url = own["baseUrl"].is_string();
     let from_env = url_from_env(&provider).filter(|_| !has_own_url || built_in.is_null());
@@ -65,9 +84,7 @@ pub fn provider(settings: &Settings, name: &str) -> Result<Option<Known>> {
 /// Every provider: the user's, then the catalog's in order of preference.
 pub fn providers(settings: &Settings) -> Result<Vec<Known>> {
     let own = settings.merged["models"]["providers"].as_object().into_iter().flatten();
-    let mut built_in: Vec<_> = CATALOG.providers.iter().collect();
-    built_in.sort_by_key(|(_, raw)| raw.get().as_ptr());
-    let rest = built_in.into_iter().map(|(name, _)| *name);
+    let rest = PROVIDERS.iter().map(|(name, _)| *name);
     let rest = rest.filter(|name| !settings.models.providers.contains_key(*name));
     let names = own.map(|(name, _)| name.as_str()).chain(rest);
     names.filter_map(|name| provider(settings, name).transpose()).collect()
@@ -76,7 +93,7 @@ pub fn providers(settings: &Settings) -> Result<Vec<Known>> {
 /// Every alias, with the model that it stands for.
 pub fn aliases(settings: &Settings) -> BTreeMap<&str, &str> {
     let own = settings.models.aliases.iter().map(|(alias, model)| (alias.as_str(), model.as_str()));
-    CATALOG.aliases.clone().into_iter().chain(own).collect()
+    ALIASES.iter().copied().chain(own).collect()
 }
 
 impl Known {

@@ -33,6 +33,9 @@ const PREFIXES: &[(&str, usize)] = &[
     ("eyJ", 10), // a JSON Web Token
 ];
 
+/// The length of the shortest of them.
+const SHORTEST: usize = 13;
+
 /// `text` with [`MARK`] for each common kind of token, and for each line of a private key.
 pub fn redact_shapes(text: &str) -> Cow<'_, str> {
     let mut found: Vec<Range<usize>> = tokens(text).chain(key_lines(text)).collect();
@@ -65,8 +68,8 @@ fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
             at = word_end(start);
             let rest = &bytes[start..];
             let is_its = |(prefix, _): &&(&str, usize)| rest.starts_with(prefix.as_bytes());
-            let Some(&(prefix, least)) =
-                (at - start >= 4).then(|| PREFIXES.iter().find(is_its)).flatten()
+            let may_be_one = at - start >= SHORTEST || bytes.get(at) == Some(&b'.');
+            let Some(&(prefix, least)) = may_be_one.then(|| PREFIXES.iter().find(is_its)).flatten()
             else {
                 continue;
             };

@@ -19,6 +19,7 @@ pub mod web;
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use schemars::JsonSchema;
@@ -110,6 +111,9 @@ impl Settings {
             true => std::env::current_dir().or_fail(Class::Usage, "the current directory")?,
             false => workspace.into(),
         };
+        if let Some(ready) = ahead().take().filter(|it| it.workspace == workspace) {
+            return Ok(ready);
+        }
         let trust = trust::check(&workspace)?;
         let merged = layers::merge(layers::all((trust == Trust::Trusted).then_some(&workspace))?);
         let settings = Self::deserialize(&merged).or_fail(Class::Config, "the settings")?;
@@ -120,4 +124,15 @@ impl Settings {
     pub fn here() -> Result<Self> {
         Self::load(Path::new(""))
     }
+
+    /// Reads those of the current directory now, for a next [`Self::load`] that comes at once.
+    pub fn read_ahead() {
+        let settings = Self::here().ok();
+        *ahead() = settings;
+    }
+}
+
+fn ahead() -> MutexGuard<'static, Option<Settings>> {
+    static AHEAD: Mutex<Option<Settings>> = Mutex::new(None);
+    AHEAD.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -36,6 +36,13 @@ pub struct Verdict {
     pub detached: bool,
 }
 
+impl Verdict {
+    /// Whether it lets a call run that has side effects. It must be on the disk before that call runs.
+    pub fn allows_effects(&self) -> bool {
+        self.decision == Decision::Allow && !self.leave.is_empty()
+    }
+}
+
 /// Ordered by strictness.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
