@@ -1,5 +1,6 @@
 //! `--check`: would today's stages and settings take the recorded steps?
 
+mod compare;
 mod moved;
 mod oracle;
 mod walk;
@@ -11,9 +12,10 @@ use tc_config::{Options, Settings};
 use tc_events::{Class, Failure, OrFail, Output, Result, exit, text};
 
 use crate::transcript::Transcript;
+use compare::Difference;
 use moved::Move;
 use oracle::Oracle;
-use walk::{Difference, Walk};
+use walk::Walk;
 
 /// Exits 1 if any transcript differs, and else with the code of any that could not be checked.
 pub fn run(
@@ -55,7 +57,7 @@ fn check(
     workspace: Option<&Path>,
 ) -> Result<Option<Difference>> {
     let (mut moved, mut first) = (workspace.map(Move::to), None);
-    transcript.each(|line| {
+    let read = transcript.each(|line| {
         if first.is_none() {
             let stamp = line.stamp;
             let event = match &mut moved {
@@ -65,7 +67,10 @@ fn check(
             first = walk.see(event, stamp).or_fail(Class::Stage, &transcript.name)?;
         }
         Ok(())
-    })?;
+    });
+    // Even after a failure, or the next transcript would get these answers.
+    let first = first.or(walk.settle().or_fail(Class::Stage, &transcript.name)?);
+    read?;
     if !walk.has_turn() {
         return Err(Failure::new(
             Class::Input,

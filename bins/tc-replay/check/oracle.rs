@@ -38,11 +38,19 @@ impl Oracle {
         self.stage.input.send(line).map_err(|_| self.gone())
     }
 
-    /// What it gives for an event.
-    pub fn ask(&mut self, event: &Event) -> Result<Vec<Event>> {
-        let input = &mut self.stage.input;
+    /// Asks what it gives for an event, and does not wait.
+    pub fn ask(&mut self, event: &Event) -> Result<()> {
         let lines = [event.to_line(), Event::Sync(Empty {}).to_line()].concat();
-        input.send(lines).and_then(|()| input.flush()).map_err(|_| self.gone())?;
+        self.stage.input.send(lines).map_err(|_| self.gone())
+    }
+
+    /// Sends all that it has been told and asked.
+    pub fn flush(&mut self) -> Result<()> {
+        self.stage.input.flush().map_err(|_| self.gone())
+    }
+
+    /// Its answer to the oldest question that was sent.
+    pub fn answer(&mut self) -> Result<Vec<Event>> {
         let mut events = Vec::new();
         loop {
             match self.said.recv().map_err(|_| self.gone())? {
@@ -63,9 +71,9 @@ impl Oracle {
 fn listen(output: impl Read, said: &Sender<Event>) -> Option<()> {
     let mut lines = Reader::new(output);
     loop {
-        let line = lines.read().ok()??.parse().ok()?;
-        if !line.stamp.recap {
-            said.send(line.event).ok()?;
+        let raw = lines.read().ok()??;
+        if !raw.skim().ok()?.stamp.recap {
+            said.send(raw.parse().ok()?.event).ok()?;
         }
     }
 }

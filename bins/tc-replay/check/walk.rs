@@ -1,22 +1,24 @@
 //! Follows a transcript, and at each choice that was ours asks what would be chosen today.
 
-use std::{fmt, time::Duration};
+use std::rc::Rc;
 
-use serde::Serialize;
-use similar::TextDiff;
 use tc_events::{
     Decision, Event, Result, Session, Stamp, Step, System, ToolCall, Tools, Turn, Verdict, exit,
     progress::{Next, Progress},
 };
 
-use super::oracle::Oracle;
+use super::{
+    compare::{self, Difference, differ},
+    oracle::Oracle,
+};
 
-/// The first step that would not be the same.
-pub struct Difference {
-    what: String,
-    seq: Option<u64>,
-    recorded: String,
-    today: String,
+/// How many questions are sent together. To wait for each answer would take most of the time.
+const BATCH: usize = 256;
+
+/// A choice that was recorded, about which a stage has been asked.
+enum Question {
+    Opening(Box<Turn>, Rc<System>, Rc<Tools>),
+    Verdict(Box<ToolCall>, Verdict),
 }
 
 pub struct Walk<'a> {
@@ -24,10 +26,12 @@ pub struct Walk<'a> {
     policy: &'a mut Oracle,
     progress: Progress,
     /// These two are stored only when they change.
-    system: System,
-    tools: Tools,
+    system: Rc<System>,
+    tools: Rc<Tools>,
     /// A turn that is yet to be compared, as its `system` and `tools` may still come.
     opening: Option<(Box<Turn>, Stamp)>,
+    /// Oldest first, each with its `seq`.
+    asked: Vec<(Question, Option<u64>)>,
     is_in_turn: bool,
     has_session: bool,
 }
@@ -42,6 +46,7 @@ impl<'a> Walk<'a> {
             system,
             tools,
             opening: None,
+            asked: Vec::new(),
             is_in_turn: false,
             has_session: false,
         }
@@ -58,12 +63,13 @@ impl<'a> Walk<'a> {
         }
         if !matches!(event, Event::System(_) | Event::Tools(_))
             && let Some((turn, opened)) = self.opening.take()
-            && let Some(difference) = self.compare_opening(turn)?
         {
-            return Ok(Some(Difference { seq: opened.seq, ..difference }));
+            self.ask_opening(turn, opened)?;
+        }
+        if let Event::Verdict(verdict) = &event {
+            self.ask_verdict(verdict, stamp)?;
         }
         let difference = match &event {
-            Event::Verdict(verdict) => self.compare_verdict(verdict)?,
             Event::Usage(usage) if usage.purpose.is_none() => self.compare_step(ASK_MODEL.into()),
             // A signal was no choice of ours, and a kill or a fork leaves no other trace.
             Event::Done(done) if done.exit < exit::SIGNAL => self.compare_step(ending(done.exit)),
@@ -71,7 +77,29 @@ impl<'a> Walk<'a> {
         };
         self.remember(&event, stamp)?;
         self.progress.see(event, stamp);
-        Ok(difference.map(|difference| Difference { seq: stamp.seq, ..difference }))
+        if difference.is_none() && self.asked.len() < BATCH {
+            return Ok(None);
+        }
+        Ok(self.settle()?.or(difference.map(|difference| difference.at(stamp.seq))))
+    }
+
+    /// Waits for the answer to every question so far, and gives the first that differs.
+    pub fn settle(&mut self) -> Result<Option<Difference>> {
+        self.dispatch.flush()?;
+        self.policy.flush()?;
+        let mut first = None;
+        for (question, seq) in self.asked.drain(..) {
+            let difference = match question {
+                Question::Opening(turn, system, tools) => {
+                    compare::opening(&turn, &system, &tools, self.dispatch.answer()?)
+                }
+                Question::Verdict(call, recorded) => {
+                    compare::verdict(&call, &recorded, self.policy.answer()?)
+                }
+            };
+            first = first.or(difference.map(|difference| difference.at(seq)));
+        }
+        Ok(first)
     }
 
     fn remember(&mut self, event: &Event, stamp: Stamp) -> Result<()> {
@@ -80,8 +108,8 @@ impl<'a> Walk<'a> {
             Event::Turn(turn) => {
                 (self.opening, self.is_in_turn) = (Some((turn.clone(), stamp)), true)
             }
-            Event::System(system) => self.system = system.clone(),
-            Event::Tools(tools) => self.tools = tools.clone(),
+            Event::System(system) => self.system = system.clone().into(),
+            Event::Tools(tools) => self.tools = tools.clone().into(),
             Event::Done(_) => self.is_in_turn = false,
             _ => {}
         }
@@ -94,60 +122,28 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn compare_opening(&mut self, turn: Box<Turn>) -> Result<Option<Difference>> {
-        self.dispatch.tell(&Event::System(self.system.clone()), Stamp::default())?;
-        let names =
-            |tools: &Tools| tools.tools.iter().map(|tool| format!("{}\n", tool.name)).collect();
-        let compare = |event| match event {
-            Event::Error(failure) => {
-                differ("the turn", "it starts".into(), format!("it fails: {failure}"))
-            }
-            Event::Tools(tools) => differ("the tool list", names(&self.tools), names(&tools))
-                .or_else(|| differ("a tool's description", pretty(&self.tools), pretty(&tools))),
-            Event::System(system) => {
-                differ("the system prompt", self.system.text.clone(), system.text)
-            }
-            // The recipe only says where things are in the prompt.
-            Event::Turn(today) => differ(
-                "the options",
-                pretty(&turn),
-                pretty(&Turn { recipe: turn.recipe.clone(), ..*today }),
-            ),
-            _ => None,
-        };
-        let today = self.dispatch.ask(&Event::Turn(turn.clone()))?;
-        // Last first: a tool that is gone changes all three, and is best shown as itself.
-        Ok(today.into_iter().rev().find_map(compare))
+    fn ask_opening(&mut self, turn: Box<Turn>, stamp: Stamp) -> Result<()> {
+        self.dispatch.tell(&Event::System(System::clone(&self.system)), Stamp::default())?;
+        self.dispatch.ask(&Event::Turn(turn.clone()))?;
+        let question = Question::Opening(turn, self.system.clone(), self.tools.clone());
+        self.asked.push((question, stamp.seq));
+        Ok(())
     }
 
-    fn compare_verdict(&mut self, recorded: &Verdict) -> Result<Option<Difference>> {
+    fn ask_verdict(&mut self, recorded: &Verdict, stamp: Stamp) -> Result<()> {
         let Some(open) = self.progress.open.iter().find(|open| open.call.id == recorded.id) else {
-            return Ok(None);
+            return Ok(());
         };
         // No hook runs in a replay; and a verdict on a call that is running is its sub-agent's.
         let is_running = open.verdict.as_ref().is_some_and(|it| it.decision == Decision::Allow);
         if recorded.layer == "hook" || is_running {
-            return Ok(None);
+            return Ok(());
         }
         let args = recorded.args.as_ref().unwrap_or(&open.call.args).clone();
-        let call = ToolCall { args, ..*open.call.clone() };
-        let what = format!("the verdict on {} {:.200}", call.name, call.args.to_string());
-        let today =
-            self.policy.ask(&Event::ToolCall(call.into()))?.into_iter().find_map(
-                |event| match event {
-                    Event::ToolCall(call) => call.verdict.map(Ok),
-                    Event::Error(failure) => Some(Err(failure.message)),
-                    _ => None,
-                },
-            );
-        Ok(match today.unwrap_or_else(|| Err("policy gave none".into())) {
-            // Other words for the same decision change nothing that happens.
-            Ok(today) if (today.decision, &today.leave) == (recorded.decision, &recorded.leave) => {
-                None
-            }
-            Ok(today) => differ(&what, describe(recorded), describe(&today)),
-            Err(cause) => differ(&what, describe(recorded), format!("error: {cause}")),
-        })
+        let call = Box::new(ToolCall { args, ..*open.call.clone() });
+        self.policy.ask(&Event::ToolCall(call.clone()))?;
+        self.asked.push((Question::Verdict(call, recorded.clone()), stamp.seq));
+        Ok(())
     }
 
     fn compare_step(&self, recorded: String) -> Option<Difference> {
@@ -170,33 +166,4 @@ const ASK_MODEL: &str = "ask the model";
 
 fn ending(exit: u8) -> String {
     format!("end with exit {exit}")
-}
-
-fn describe(verdict: &Verdict) -> String {
-    let Verdict { decision, leave, layer, reason, .. } = verdict;
-    let decision = pretty(decision).replace('"', "");
-    format!("decision: {decision}\nleave: {}\nlayer: {layer}\nreason: {reason}", leave.join(", "))
-}
-
-fn pretty(value: &impl Serialize) -> String {
-    serde_json::to_string_pretty(value).unwrap_or_default()
-}
-
-fn differ(what: &str, recorded: String, today: String) -> Option<Difference> {
-    (recorded != today).then(|| Difference { what: what.into(), seq: None, recorded, today })
-}
-
-impl fmt::Display for Difference {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let place = self.seq.map(|seq| format!("at seq {seq}, ")).unwrap_or_default();
-        let diff = TextDiff::configure()
-            .timeout(Duration::from_secs(1))
-            .diff_lines(&self.recorded, &self.today);
-        write!(
-            f,
-            "{place}{}\n{}",
-            self.what,
-            diff.unified_diff().missing_newline_hint(false).header("recorded", "today")
-        )
-    }
 }
