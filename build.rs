@@ -2,63 +2,48 @@
 
 use std::{env, fs, io, process::Command};
 
-/// Each program, with how it is linked. `tc-model` needs the system's own resolver, and it and
-/// `tc-policy` give outside input to C code, so those two stay at random addresses.
-const PROGRAMS: [(&str, Link); 6] = [
-    ("tinyclaw", Link::Static),
-    ("tc-dispatch", Link::Static),
-    ("tc-session", Link::Static),
-    ("tc-tool", Link::Static),
-    ("tc-policy", Link::StaticAnywhere),
-    ("tc-model", Link::Shared),
-];
-
-#[derive(Clone, Copy)]
-enum Link {
-    Static,
-    StaticAnywhere,
-    Shared,
-}
+const AT_A_FIXED_ADDRESS: &[&str] = &["tinyclaw", "tc-dispatch", "tc-session", "tc-tool"];
+/// These give outside input to C code, so they pay for being relocated.
+const AT_A_RANDOM_ADDRESS: &[&str] = &["tc-model", "tc-policy"];
 
 /// Linker scripts that stand in for shared libraries, as cargo cannot link only some programs statically.
-const UNWINDER: (&str, &str) = ("libgcc_s.so", "INPUT(-l:libgcc_eh.a)");
-const MATHS: (&str, &str) = ("libm.so", "INPUT(-l:libm.a)");
-const LIBC: (&str, &str) = ("libc.so", "GROUP(-l:libc.a -l:libgcc.a -l:libgcc_eh.a)");
+const STAND_INS: [(&str, &str); 3] = [
+    ("libc.so", "GROUP(-l:libc.a -l:libgcc.a -l:libgcc_eh.a)"),
+    ("libgcc_s.so", "INPUT(-l:libgcc_eh.a)"),
+    ("libm.so", "INPUT(-l:libm.a)"),
+];
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=link");
     if var("PROFILE") != "release" || !var("TARGET").ends_with("linux-gnu") {
         return Ok(());
     }
-    let all = stand_ins("static", &[UNWINDER, MATHS, LIBC])?;
-    let unwinder = stand_ins("shared", &[UNWINDER])?;
-    for (program, link) in PROGRAMS {
-        let libraries = match link {
-            Link::Static => vec![all.clone(), "-static".into(), "-no-pie".into()],
-            Link::StaticAnywhere => vec![all.clone(), "-static-pie".into()],
-            Link::Shared => vec![unwinder.clone()],
-        };
-        let order = vec![format!("-T{}/link/{program}.ld", var("CARGO_MANIFEST_DIR"))];
-        // Or lld leaves the file in the page cache in far smaller pieces than a copy of it gets.
-        let output = vec!["-Wl,--mmap-output-file".into()];
-        // Not every system has the archives, and not every linker these options.
-        for arg in [libraries, order, output].into_iter().filter(|args| links(args)).flatten() {
-            println!("cargo::rustc-link-arg-bin={program}={arg}");
-        }
+    let out = var("OUT_DIR");
+    STAND_INS.iter().try_for_each(|(name, script)| fs::write(format!("{out}/{name}"), script))?;
+    let stand_ins = format!("-L{out}");
+    link(AT_A_FIXED_ADDRESS, &[&stand_ins, "-static", "-no-pie"]);
+    link(AT_A_RANDOM_ADDRESS, &[&stand_ins, "-static-pie"]);
+    link(AT_A_RANDOM_ADDRESS, &["-Wl,-z,pack-relative-relocs"]);
+    let all = [AT_A_FIXED_ADDRESS, AT_A_RANDOM_ADDRESS].concat();
+    // Or lld leaves a program in the page cache in far smaller pieces than a copy of it gets.
+    link(&all, &["-Wl,--mmap-output-file"]);
+    for program in all {
+        link(&[program], &[&format!("-T{}/link/{program}.ld", var("CARGO_MANIFEST_DIR"))]);
     }
     Ok(())
 }
 
-/// Writes scripts to a folder, and gives the option that has the linker look there first.
-fn stand_ins(name: &str, scripts: &[(&str, &str)]) -> io::Result<String> {
-    let folder = format!("{}/{name}", var("OUT_DIR"));
-    fs::create_dir_all(&folder)?;
-    scripts.iter().try_for_each(|(file, text)| fs::write(format!("{folder}/{file}"), text))?;
-    Ok(format!("-L{folder}"))
+/// Does nothing if `args` do not work: not every system has the archives, or every linker the options.
+fn link(programs: &[&str], args: &[&str]) {
+    if works(args) {
+        for program in programs {
+            args.iter().for_each(|arg| println!("cargo::rustc-link-arg-bin={program}={arg}"));
+        }
+    }
 }
 
 /// Whether an empty program that is linked with `args` runs here.
-fn links(args: &[String]) -> bool {
+fn works(args: &[&str]) -> bool {
     let probe = format!("{}/probe", var("OUT_DIR"));
     let (source, flags) = (format!("{probe}.rs"), var("CARGO_ENCODED_RUSTFLAGS"));
     let mut rustc = Command::new(var("RUSTC"));

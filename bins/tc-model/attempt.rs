@@ -19,7 +19,7 @@ use crate::{
     chain::Route,
     compact::Job,
     conversation::Conversation,
-    cost::{LEAST_TOKENS, Tab},
+    cost::{Bill, LEAST_TOKENS, Tab},
     fault::Fault,
     reply::{Reply, Sort},
     request::{Body, Params, Shape},
@@ -42,6 +42,7 @@ const MAX_MESSAGE_CHARS: usize = 400;
 #[derive(Default)]
 pub struct Asker {
     pub settings: Settings,
+    pub gives_deltas: bool,
     zone: Option<Zone>,
     /// With the timeouts that it was made for.
     client: Option<([NonZeroU64; 2], Client)>,
@@ -49,6 +50,8 @@ pub struct Asker {
     learnt: HashMap<String, Model>,
     /// The last request's cap on output.
     last_cap: Option<u64>,
+    /// They are settled while the response's calls run.
+    pub bills: Vec<Bill>,
 }
 
 impl Asker {
@@ -155,6 +158,7 @@ impl Asker {
         self.last_cap = cap;
         let params = Params { summary, ..self.params(target, conversation, cap)? };
         let shown: &[Sort] = match (&params.summary, conversation.schema()) {
+            _ if !self.gives_deltas => &[],
             (Some(_), _) => &[],
             (None, Some(_)) => &[Sort::Thinking],
             (None, None) => &[Sort::Thinking, Sort::Text],
@@ -188,8 +192,10 @@ impl Asker {
             Err(_) => reply.usage = None,
         }
         reply.is_rationed = cap != wanted_cap;
-        if let Err(failure) = tab.settle(reply.usage.as_ref(), may_be_billed) {
-            out.warn(format!("this request is missing from the ledger: {failure}"));
+        match tab.close(reply.usage.as_ref(), may_be_billed) {
+            Some(bill) if reply.has_calls() && !bill.has_reservation() => self.bills.push(bill),
+            Some(bill) => bill.settle(out),
+            None => {}
         }
         if let Err(fault) =
             sent.and_then(|()| verify::check_window(&reply, self.model(target), body))

@@ -29,9 +29,15 @@ mod zone;
 
 use std::env;
 
+use tc_config::options::NO_DELTAS;
+
 tc_config::quick_start!();
 
 fn main() -> ! {
-    // Every turn starts it without arguments, and need not pay for their parser.
-    if env::args_os().len() == 1 { stage::main() } else { cli::main() }
+    // Every turn starts it in one of these two ways, and need not pay for the parser.
+    match env::args_os().len() {
+        1 => stage::main(true),
+        2 if env::args_os().any(|arg| arg == NO_DELTAS) => stage::main(false),
+        _ => cli::main(),
+    }
 }

@@ -7,9 +7,10 @@ use crate::{
     attempt::Asker, chain::Chain, conversation::Conversation, request::Body, schema, step::Step,
 };
 
-pub fn main() -> ! {
+pub fn main(gives_deltas: bool) -> ! {
     program::stage_main(|| {
         let mut model = Model::default();
+        model.asker.gives_deltas = gives_deltas;
         let exit = tc_events::stage::run(&mut model);
         // The driver waits for this process, and freeing a long conversation takes time.
         std::mem::forget(model);
@@ -67,5 +68,10 @@ impl Stage for Model {
             }
         };
         Step { conversation, body, asker, chain, out }.run()
+    }
+
+    fn idle(&mut self, out: &mut Output) -> Result<()> {
+        self.asker.bills.drain(..).for_each(|bill| bill.settle(out));
+        Ok(())
     }
 }

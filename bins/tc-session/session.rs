@@ -121,7 +121,8 @@ impl Session {
             own_start: 0,
             end: 0,
             seq: 0,
-            standing: None,
+            // That of an empty file; `catch_up` drops it for any other.
+            standing: Some(Standing::default()),
             batch: None,
         };
         session.catch_up()?;

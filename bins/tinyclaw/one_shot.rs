@@ -32,6 +32,7 @@ pub fn run(run: &Run) -> Result<u8> {
     let mut screen = Screen::new(&run.options, &settings);
     let signals = Signals::catch()?;
     let mut stages = Stages::new(settings, run);
+    stages.wants_deltas = !screen.only_answers();
     let done: Done = loop {
         let done = driver::run(&mut stages, &signals, &mut screen, inbound, deadline, !asks);
         let session = screen.saved_session().filter(|_| asks && done.exit == exit::PARKED);

@@ -1,6 +1,6 @@
 //! Where each line of a turn goes: from a stage to the session, and from there on.
 
-use tc_events::{Decision, Event, Kind, Line, RawLine, Result, Step};
+use tc_events::{Decision, Event, Kind, Line, RawLine, Result, Stamp, Step};
 
 use crate::{
     screen::Screen,
@@ -47,7 +47,7 @@ impl<'a> Relay<'a> {
         self.owed += 1;
     }
 
-    /// Takes a line from a stage to the session. It is read here, so that junk has an owner.
+    /// Takes a line from a stage to the session. A stranger's is parsed here, so that junk has an owner.
     pub fn store(
         &mut self,
         raw: RawLine<'_>,
@@ -56,13 +56,15 @@ impl<'a> Relay<'a> {
         outboxes: &mut Outboxes,
     ) -> Result<Kind> {
         let kind = raw.kind()?;
-        if matches!(kind, Kind::TextDelta | Kind::ThinkingDelta) && !self.screen.shows_deltas() {
-            return Ok(kind);
-        }
         if from == Policy && self.takes_short_way(raw, outboxes)? {
             return Ok(kind);
         }
-        let stamp = if self.is_wary { raw.parse() } else { raw.skim() }?.stamp;
+        let stamp = match from {
+            _ if self.is_wary => raw.parse()?.stamp,
+            // It copies the lines that it was given.
+            Tool => raw.skim()?.stamp,
+            _ => Stamp::default(),
+        };
         match kind {
             Kind::Sync => {
                 if to.is_none() {
@@ -113,8 +115,15 @@ impl<'a> Relay<'a> {
             outboxes.send(fed, raw.bytes);
             return Ok(());
         }
-        let is_read = kind == Kind::Step || self.screen.reads(kind) || self.is_wary;
-        let line = if is_read { raw.parse() } else { raw.skim() }?;
+        let line = match kind {
+            _ if self.is_wary || kind == Kind::Step || self.screen.reads(kind) => raw.parse()?,
+            Kind::User | Kind::System | Kind::Tools
+                if to.is_none() && self.screen.only_answers() =>
+            {
+                return Ok(());
+            }
+            _ => raw.skim()?,
+        };
         let is_judged = matches!(&line.event, Event::ToolCall(call) if call.verdict.is_some());
         match line.event {
             Event::Step(step) => {

@@ -94,8 +94,9 @@ impl Screen {
         self.mode == Mode::Resident
     }
 
-    pub fn shows_deltas(&self) -> bool {
-        self.mode != Mode::Answer || self.render_command.is_some()
+    /// Whether nothing is shown but the final answer.
+    pub fn only_answers(&self) -> bool {
+        self.mode == Mode::Answer && self.render_command.is_none()
     }
 
     /// Whether [`Self::show`] looks into events of this kind. Of others it needs only the stamp.

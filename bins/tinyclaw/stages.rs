@@ -10,7 +10,11 @@ use nix::{
     poll::{PollFd, PollFlags, poll},
     sys::signal::Signal,
 };
-use tc_config::{Settings, options::PARSED, program};
+use tc_config::{
+    Settings,
+    options::{NO_DELTAS, PARSED},
+    program,
+};
 use tc_events::{Class, Failure, RawLine, Result, stage};
 
 use crate::{
@@ -51,6 +55,8 @@ impl Outboxes {
 pub struct Stages<'a> {
     pub settings: Settings,
     pub outboxes: Outboxes,
+    /// Whether anyone sees a response as it arrives.
+    pub wants_deltas: bool,
     /// The driver's own options, which `tc-dispatch` lays each message's over.
     run: &'a Run,
     running: [Option<Process>; 5],
@@ -61,7 +67,7 @@ pub struct Stages<'a> {
 impl<'a> Stages<'a> {
     pub fn new(settings: Settings, run: &'a Run) -> Self {
         let (outboxes, running, written) = Default::default();
-        Self { settings, run, outboxes, running, written }
+        Self { settings, run, outboxes, wants_deltas: true, running, written }
     }
 
     /// Starts a stage unless it is running, and gives it what it can take of its outbox.
@@ -75,6 +81,9 @@ impl<'a> Stages<'a> {
                 },
                 Role::Session => command.arg("append"),
                 Role::Policy => command.arg("--as-recorded"),
+                Role::Model if !self.wants_deltas && !self.is_replaced(role) => {
+                    command.arg(NO_DELTAS)
+                }
                 Role::Model | Role::Tool => &mut command,
             };
             command

@@ -86,7 +86,7 @@ pub fn main() -> ! {
         (Some(Command::Providers { json, .. }), _) => print(|out| lists::providers(json, out)),
         (None, Some(number)) => print(|out| inspect::past_request(number, out)),
         (None, None) if dry_run => print(inspect::next_request),
-        (None, None) => crate::stage::main(),
+        (None, None) => crate::stage::main(true),
     }
 }
 

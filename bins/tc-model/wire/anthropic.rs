@@ -11,8 +11,8 @@ use tc_config::{
 use tc_events::{Class, Stop, ToolSpec};
 
 use super::{
-    Format, Item, Replay, cache_mark, close_list, described, list_of, may_go_on, object, open_list,
-    parse, text_of, with_opaque, without_nulls,
+    Format, Item, Replay, cache_mark, close_list, described, list_of, may_go_on, open_list, parse,
+    text_of, with_opaque, without_nulls,
 };
 use crate::{
     content::Content,
@@ -52,14 +52,11 @@ struct Delta<'a> {
 
 impl Format for Anthropic {
     fn head(&self, system: &str, tools: &[ToolSpec]) -> (String, Vec<Value>) {
-        let tools = tools.iter().map(|it| described(it, "input_schema"));
+        let tools = tools.iter().map(|it| format!("{{{}}}", described(it, "input_schema")));
         // This mark lets sessions share the cache. The one in the tail moves with the conversation.
         let system = (!system.is_empty())
             .then(|| json!([{"type": "text", "text": system, "cache_control": cache_mark()}]));
-        (
-            open_list(object([("tools", tools.collect()), ("system", system.into())]), "messages"),
-            vec![],
-        )
+        (open_list(tools, json!({"system": system}), "messages"), vec![])
     }
 
     fn prompt(&self, content: Content, _: bool, _: &Quirks) -> Vec<Value> {

@@ -9,7 +9,7 @@ use tc_config::{
 use tc_events::{Class, Stop, ToolSpec};
 
 use super::{
-    Format, Item, Replay, cache_key, cache_mark, close_list, described, list_of, may_go_on, object,
+    Format, Item, Replay, cache_key, cache_mark, close_list, described, list_of, may_go_on,
     open_list, openai_usage, parse, text_of, with_opaque, without_nulls,
 };
 use crate::{
@@ -53,11 +53,10 @@ struct Delta {
 
 impl Format for Chat {
     fn head(&self, system: &str, tools: &[ToolSpec]) -> (String, Vec<Value>) {
-        let tools = tools.iter().map(|it| {
-            object([("type", "function".into()), ("function", described(it, "parameters"))])
-        });
+        let function =
+            |it| format!(r#"{{"type":"function","function":{{{}}}}}"#, described(it, "parameters"));
         let system = (!system.is_empty()).then(|| json!({"role": "system", "content": system}));
-        (open_list(object([("tools", tools.collect())]), "messages"), Vec::from_iter(system))
+        (open_list(tools.iter().map(function), json!({}), "messages"), Vec::from_iter(system))
     }
 
     fn prompt(&self, content: Content, after_results: bool, quirks: &Quirks) -> Vec<Value> {

@@ -5,7 +5,7 @@ mod chat;
 mod events;
 mod responses;
 
-use std::collections::HashSet;
+use std::{borrow::Cow, collections::HashSet};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -138,36 +138,44 @@ fn wire_name(name: &str) -> String {
     if name.is_empty() { "unnamed".into() } else { legal.collect() }
 }
 
-/// A tool's schema, whose root every provider wants to be an object.
-fn parameters(tool: &ToolSpec) -> Value {
-    let mut schema: Map<_, _> = tool.parameters.text().parse().unwrap_or_default();
-    schema.entry("type").or_insert("object".into());
-    schema.entry("properties").or_insert(json!({}));
-    schema.into()
+/// A tool's name, description and schema, as the text of three fields.
+fn described(tool: &ToolSpec, schema_key: &str) -> String {
+    let (name, description) = (json!(tool.name), json!(tool.description));
+    format!(r#""name":{name},"description":{description},"{schema_key}":{}"#, parameters(tool))
 }
 
-/// An object's text up to the opening of its list `name`. Fields that are null or `[]` are left out.
-fn open_list(fields: Value, name: &str) -> String {
+/// The text of a tool's schema, whose root every provider wants to be an object.
+fn parameters(tool: &ToolSpec) -> Cow<'_, str> {
+    let text = tool.parameters.text();
+    // With no escape, number or space outside its strings, parsing would give the same text back.
+    let is_bare = |between: &str| {
+        between.bytes().all(|it| b"{}[]:,".contains(&it) || it.is_ascii_lowercase())
+    };
+    if text.starts_with(r#"{"type":"object","properties":"#)
+        && !text.contains('\\')
+        && text.split('"').step_by(2).all(is_bare)
+    {
+        return text.into();
+    }
+    let mut schema: Map<_, _> = text.parse().unwrap_or_default();
+    schema.entry("type").or_insert("object".into());
+    schema.entry("properties").or_insert(json!({}));
+    Value::from(schema).to_string().into()
+}
+
+/// A body's text up to the opening of its list `name`: any tools, then the `fields` that are not null.
+fn open_list(tools: impl Iterator<Item = String>, fields: Value, name: &str) -> String {
+    let tools = tools.collect::<Vec<_>>().join(",");
+    let tools = if tools.is_empty() { tools } else { format!(r#""tools":[{tools}],"#) };
     let mut fields = without_nulls(fields);
     fields[name] = json!([]);
-    let mut text = fields.to_string();
-    text.truncate(text.len() - "]}".len());
-    text
+    let rest = fields.to_string();
+    format!("{{{tools}{}", &rest[1..rest.len() - "]}".len()])
 }
 
 /// The text that closes such a list, and then the object after more fields.
 fn close_list(fields: Value) -> String {
     format!("],{}", &without_nulls(fields).to_string()[1..])
-}
-
-/// An object that takes its values over, where `json!` would copy them.
-fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    fields.into_iter().collect()
-}
-
-fn described(tool: &ToolSpec, schema_key: &str) -> Value {
-    let (name, description) = (tool.name.as_str().into(), tool.description.as_str().into());
-    object([("name", name), ("description", description), (schema_key, parameters(tool))])
 }
 
 fn without_nulls(mut object: Value) -> Value {

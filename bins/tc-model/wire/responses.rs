@@ -8,8 +8,8 @@ use tc_config::{models::Think, settings::models::Quirks};
 use tc_events::{Class, Stop, ToolSpec};
 
 use super::{
-    Format, Item, Replay, cache_key, close_list, list_of, object, open_list, openai_usage,
-    parameters, parse, text_of, with_opaque,
+    Format, Item, Replay, cache_key, close_list, described, list_of, open_list, openai_usage,
+    parse, text_of, with_opaque,
 };
 use crate::{
     content::Content,
@@ -40,18 +40,10 @@ struct Frame<'a> {
 
 impl Format for Responses {
     fn head(&self, system: &str, tools: &[ToolSpec]) -> (String, Vec<Value>) {
-        let tools = tools.iter().map(|it| {
-            object([
-                ("type", "function".into()),
-                ("name", it.name.as_str().into()),
-                ("description", it.description.as_str().into()),
-                ("parameters", parameters(it)),
-                ("strict", false.into()),
-            ])
-        });
+        let function =
+            |it| format!(r#"{{"type":"function",{},"strict":false}}"#, described(it, "parameters"));
         let system = (!system.is_empty()).then_some(system);
-        let fields = object([("tools", tools.collect()), ("instructions", system.into())]);
-        (open_list(fields, "input"), vec![])
+        (open_list(tools.iter().map(function), json!({"instructions": system}), "input"), vec![])
     }
 
     fn prompt(&self, content: Content, _: bool, _: &Quirks) -> Vec<Value> {

@@ -18,7 +18,7 @@ const BATCH: usize = 256;
 /// A choice that was recorded, about which a stage has been asked.
 enum Question {
     Opening(Box<Turn>, Rc<System>, Rc<Tools>),
-    Verdict(Box<ToolCall>, Verdict),
+    Verdict(Box<ToolCall>, Box<Verdict>),
 }
 
 pub struct Walk<'a> {
@@ -142,7 +142,7 @@ impl<'a> Walk<'a> {
         let args = recorded.args.as_ref().unwrap_or(&open.call.args).clone();
         let call = Box::new(ToolCall { args, ..*open.call.clone() });
         self.policy.ask(&Event::ToolCall(call.clone()))?;
-        self.asked.push((Question::Verdict(call, recorded.clone()), stamp.seq));
+        self.asked.push((Question::Verdict(call, recorded.clone().into()), stamp.seq));
         Ok(())
     }
 

@@ -59,7 +59,7 @@ impl Spot {
 
     fn reach(path: &Path, makes: bool) -> io::Result<Self> {
         let name = path.file_name().unwrap_or(".".as_ref()).into();
-        if let Some(folder) = path.parent().and_then(open_plain) {
+        if let Some(Ok(folder)) = path.parent().map(open_plain) {
             return Ok(Self { folder, name, new_folders: 0 });
         }
         let flags = ENTER | OFlag::O_DIRECTORY | NO_LINK;

@@ -9,6 +9,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
+use nix::errno::Errno;
 use patterns::Patterns;
 use tc_events::{Class, OrFail, Result};
 
@@ -190,7 +191,9 @@ fn is_protected(inner: &Path) -> bool {
 
 /// Where an absolute path leads, as the kernel would follow it. Its end need not exist.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
-    if !path.components().any(|part| part == Component::ParentDir) && open_plain(path).is_some() {
+    // If a part is missing, there was no link before it, and there is none after.
+    let has_no_link = || matches!(open_plain(path), Ok(_) | Err(Errno::ENOENT));
+    if !path.components().any(|part| part == Component::ParentDir) && has_no_link() {
         return Ok(path.components().collect());
     }
     let mut real = PathBuf::new();
@@ -198,16 +201,16 @@ pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     Ok(real)
 }
 
-/// A handle on what is at a path that has no links, where one system call can give that.
-pub fn open_plain(path: &Path) -> Option<OwnedFd> {
+/// A handle on what is at a path that has no links, by one system call that only Linux has.
+pub fn open_plain(path: &Path) -> nix::Result<OwnedFd> {
     #[cfg(target_os = "linux")]
     {
         use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
         let how = OpenHow::new().flags(OFlag::O_PATH | OFlag::O_CLOEXEC);
-        openat2(AT_FDCWD, path, how.resolve(ResolveFlag::RESOLVE_NO_SYMLINKS)).ok()
+        openat2(AT_FDCWD, path, how.resolve(ResolveFlag::RESOLVE_NO_SYMLINKS))
     }
     #[cfg(not(target_os = "linux"))]
-    None
+    Err(Errno::ENOSYS)
 }
 
 fn follow(real: &mut PathBuf, path: &Path, links: &mut u32) -> io::Result<()> {
@@ -221,7 +224,7 @@ fn follow(real: &mut PathBuf, path: &Path, links: &mut u32) -> io::Result<()> {
                 if let Ok(target) = fs::read_link(&real) {
                     *links += 1;
                     if *links > MAX_LINKS {
-                        return Err(nix::errno::Errno::ELOOP.into());
+                        return Err(Errno::ELOOP.into());
                     }
                     real.pop();
                     follow(real, &target, links)?;

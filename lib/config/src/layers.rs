@@ -95,8 +95,9 @@ pub fn own(trusted: Option<&Path>) -> Result<Vec<Layer>> {
 
 /// The settings in force, as one object.
 pub fn merge(layers: Vec<Layer>) -> Value {
-    let mut merged = Value::Object(Map::new());
-    layers.into_iter().for_each(|layer| overlay(&mut merged, layer.value, false));
+    let mut values = layers.into_iter().map(|layer| layer.value);
+    let mut merged = values.next().unwrap_or(Value::Object(Map::new()));
+    values.for_each(|value| overlay(&mut merged, value, false));
     merged
 }
 
@@ -144,8 +145,7 @@ impl Layer {
         let is_blank =
             text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with("//"));
         let text = if is_blank { "{}" } else { text };
-        json5::from_str::<NoKeyTwice>(text).or_fail(Class::Config, &source)?;
-        let value = json5::from_str(text).or_fail(Class::Config, &source)?;
+        let NoKeyTwice(value) = json5::from_str(text).or_fail(Class::Config, &source)?;
         if let Err(error) = Settings::deserialize(&value) {
             // Only the text knows its lines, but reading it so takes much code that is otherwise not loaded.
             let mut text = json5::Deserializer::from_str(text);

@@ -11,9 +11,11 @@ use tc_events::{Class, OnConfirm, OrFail, Result};
 
 use crate::layers::{CONFIG_VAR, SET_VAR};
 
-/// Followed by [`Options`] as JSON, it stands for `--events` and those options, which spares
-/// `tc-dispatch` a second parser. It is no part of the command line that people use.
+/// From the driver to our own `tc-dispatch`, in place of `--events`: [`Options`] follow as JSON,
+/// which spares it a second parser.
 pub const PARSED: &str = "--parsed-by-driver";
+/// From the driver to our own `tc-model`: nobody would see the deltas.
+pub const NO_DELTAS: &str = "--no-deltas";
 
 /// The options that the driver, `tc-dispatch`, the REPL and a batch have in common.
 #[derive(Args, Clone, Debug, Default, Serialize, Deserialize)]

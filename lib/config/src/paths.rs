@@ -28,7 +28,10 @@ pub fn home() -> Option<PathBuf> {
 /// Call it before any thread is started.
 pub(crate) fn settle_home() {
     // A statically linked program cannot safely load that database's modules itself.
-    let ask = || Command::new("getent").args(["passwd", &Uid::current().to_string()]).output().ok();
+    let ask = || {
+        let user = Uid::current().to_string();
+        Command::new("getent").args(["passwd", &user]).current_dir("/").output().ok()
+    };
     if home().is_none()
         && let Some(entry) = ask()
         && let Some(dir) = entry.stdout.split(|byte| *byte == b':').nth(5)

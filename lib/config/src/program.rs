@@ -2,10 +2,10 @@
 
 use std::{
     env,
-    io::Write,
+    io::{self, Write},
     os::unix::process::CommandExt,
     path::PathBuf,
-    process::{self, Command, Stdio},
+    process::{Command, Stdio},
     sync::LazyLock,
     thread,
 };
@@ -61,7 +61,9 @@ pub fn main(run: impl FnOnce() -> Result<u8>) -> ! {
         }
         failure.code()
     });
-    process::exit(code.into())
+    let _ = io::stdout().flush();
+    // SAFETY: the call takes an integer. It skips the C library's tidying, of which we need none.
+    unsafe { nix::libc::_exit(code.into()) }
 }
 
 /// As [`main`], for a stage: it dies with its driver, and a failure is an `error` event.
@@ -147,7 +149,7 @@ pub fn stage_command(settings: &Settings, stage: &str) -> Command {
 }
 
 /// The failure of a command that could not be started.
-pub fn cannot_start(command: &Command, error: &std::io::Error) -> Failure {
+pub fn cannot_start(command: &Command, error: &io::Error) -> Failure {
     Failure::new(Class::Stage, format!("cannot start {}: {error}", command.get_program().display()))
 }
 

@@ -13,6 +13,8 @@ use serde::{
 
 use crate::{Class, Event, Failure, Kind, Result, is_default};
 
+const LONG_LINE: usize = 16 << 10;
+
 /// The fields that any event may have beside its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Stamp {
@@ -82,7 +84,11 @@ impl<'a> RawLine<'a> {
 
     fn read(self, wants_event: bool) -> Result<Line<'a>> {
         let body = Body { kind: self.kind()?, wants_event };
-        let raw = str::from_utf8(self.bytes).map_err(|error| self.malformed(error))?;
+        // The quicker check first asks the processor what it can do, which only a long line repays.
+        let raw = match self.bytes.len() {
+            ..LONG_LINE => str::from_utf8(self.bytes).map_err(|error| self.malformed(error)),
+            _ => simdutf8::compat::from_utf8(self.bytes).map_err(|error| self.malformed(error)),
+        }?;
         let mut json = serde_json::Deserializer::from_str(raw);
         let parsed = json.deserialize_map(body).and_then(|body| json.end().map(|()| body));
         let (event, stamp) = parsed.map_err(|error| self.bad_json(&error))?;

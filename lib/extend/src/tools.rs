@@ -12,7 +12,9 @@ use tc_config::{
     rule::{Rule, Subject},
     trust::Trust,
 };
-use tc_events::{Class, Failure, Kind, OrFail, Origin, Reader, Result, ToolSpec, Via};
+use tc_events::{
+    Class, Effect, Failure, Kind, OrFail, Origin, Reader, Result, Schema, ToolSpec, Via,
+};
 
 use crate::{drop_in, mcp};
 
@@ -93,9 +95,17 @@ pub enum Runner {
     Executable(PathBuf),
 }
 
-/// What a list of tools says of one beside its spec. With none of these, one of ours must be named.
+/// A tool in a list: its spec, and when it is offered. With no condition, one of ours must be named.
 #[derive(Deserialize)]
-struct Conditions {
+struct Listed {
+    // serde cannot flatten a spec, as it holds raw text.
+    name: String,
+    #[serde(default)]
+    description: String,
+    #[serde(default)]
+    parameters: Schema,
+    #[serde(default = "ToolSpec::undeclared")]
+    effects: Vec<Effect>,
     /// It is always offered.
     default: Option<bool>,
     /// It is offered when one of these settings, such as `browser.enabled`, is given. The first that
@@ -211,9 +221,9 @@ impl Catalog {
         runner: &Runner,
         unless_told: bool,
     ) -> serde_json::Result<()> {
-        let specs: Vec<ToolSpec> = serde_json::from_str(list)?;
-        let conditions: Vec<Conditions> = serde_json::from_str(list)?;
-        for (spec, Conditions { default, when, via }) in specs.into_iter().zip(conditions) {
+        for listed in serde_json::from_str::<Vec<Listed>>(list)? {
+            let Listed { name, description, parameters, effects, default, when, via } = listed;
+            let spec = ToolSpec { name, description, parameters, effects };
             let by_default = default.unwrap_or(unless_told)
                 || when.iter().find_map(|key| switch(settings, key)) == Some(true);
             self.tools.push(Tool { spec, by_default, via, runner: runner.clone() });

@@ -4,6 +4,7 @@
 
 mod connection;
 pub mod endpoint;
+mod names;
 mod proxy;
 pub mod retry;
 pub mod sse;
@@ -19,10 +20,7 @@ use ureq::{
     config::ConfigBuilder,
     tls::{RootCerts, TlsConfig},
     typestate::AgentScope,
-    unversioned::{
-        resolver::DefaultResolver,
-        transport::{Connector, DefaultConnector},
-    },
+    unversioned::transport::{Connector, DefaultConnector},
 };
 use url::Url;
 
@@ -52,7 +50,7 @@ impl Client {
         }
         let config = config(url, self.connect, self.silence)?.build();
         let connector = DefaultConnector::new().chain(connection::Wrap);
-        let agent = Agent::with_parts(config, connector, DefaultResolver::default());
+        let agent = Agent::with_parts(config, connector, names::Names::default());
         agents.push((proxy, agent.clone()));
         Ok(agent)
     }
@@ -87,7 +85,7 @@ pub fn config(
         .max_redirects(0)
         // Every turn pays for each page of these.
         .input_buffer_size(32 << 10)
-        .output_buffer_size(16 << 10)
+        .output_buffer_size(32 << 10)
         .timeout_connect(Some(connect))
         .timeout_per_read(Some(silence))
         .timeout_per_write(Some(silence)))

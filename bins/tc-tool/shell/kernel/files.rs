@@ -27,7 +27,7 @@ impl Rules {
         let devices = DEVICES.map(|it| (Path::new(it), AccessFs::ReadFile | AccessFs::WriteFile));
         // A path that is gone, or has become a link since it was judged, is not granted.
         let rules = granted.chain(devices).filter_map(|(path, access)| {
-            Some(Ok::<_, landlock::RulesetError>(PathBeneath::new(open_plain(path)?, access)))
+            Some(Ok::<_, landlock::RulesetError>(PathBeneath::new(open_plain(path).ok()?, access)))
         });
         let ruleset = Ruleset::default()
             .handle_access(AccessFs::from_all(VERSION))

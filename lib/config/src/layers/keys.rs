@@ -1,21 +1,22 @@
-//! Finds a key that is written twice. The second would replace the first, which may hold a guard.
+//! Refuses a key that is written twice. The second would replace the first, which may hold a guard.
 
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
 
 /// Any value in which no object has a key twice.
-pub struct NoKeyTwice;
+pub struct NoKeyTwice(pub Value);
 
 impl<'de> Deserialize<'de> for NoKeyTwice {
     fn deserialize<D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
-        value.deserialize_any(Self)
+        value.deserialize_any(Self(Value::Null))
     }
 }
 
 macro_rules! accept {
-    ($($visit:ident($($scalar:ty)?)),*) => {
-        $(fn $visit<E>(self $(, _: $scalar)?) -> Result<Self, E> { Ok(self) })*
+    ($($visit:ident($scalar:ty)),*) => {
+        $(fn $visit<E>(self, scalar: $scalar) -> Result<Self, E> { Ok(Self(scalar.into())) })*
     };
 }
 
@@ -26,27 +27,28 @@ impl<'de> Visitor<'de> for NoKeyTwice {
         f.write_str("a JSON value")
     }
 
-    accept!(
-        visit_unit(),
-        visit_bool(bool),
-        visit_i64(i64),
-        visit_u64(u64),
-        visit_f64(f64),
-        visit_str(&str)
-    );
+    accept!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
 
-    fn visit_seq<S: SeqAccess<'de>>(self, mut items: S) -> Result<Self, S::Error> {
-        while items.next_element::<Self>()?.is_some() {}
+    fn visit_unit<E>(self) -> Result<Self, E> {
         Ok(self)
     }
 
+    fn visit_seq<S: SeqAccess<'de>>(self, mut items: S) -> Result<Self, S::Error> {
+        let mut list = Vec::new();
+        while let Some(Self(item)) = items.next_element()? {
+            list.push(item);
+        }
+        Ok(Self(list.into()))
+    }
+
     fn visit_map<M: MapAccess<'de>>(self, mut fields: M) -> Result<Self, M::Error> {
-        let mut seen = std::collections::BTreeSet::new();
-        while let Some((key, Self)) = fields.next_entry::<String, Self>()? {
-            if let Some(key) = seen.replace(key) {
+        let mut object = Map::new();
+        while let Some((key, Self(value))) = fields.next_entry::<String, Self>()? {
+            if object.contains_key(&key) {
                 return Err(M::Error::custom(format_args!("`{key}` is there twice in the object")));
             }
+            object.insert(key, value);
         }
-        Ok(self)
+        Ok(Self(object.into()))
     }
 }

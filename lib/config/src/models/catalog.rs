@@ -147,7 +147,7 @@ fn overlay<'a, T: DeserializeOwned>(
 ) -> Result<T> {
     let values = values.into_iter().filter(|value| value.is_object());
     let layers = values.map(|value| Layer { source: String::new(), value: value.clone() });
-    let merged = serde_json::from_value(layers::merge(layers.collect()));
+    let merged = T::deserialize(&layers::merge(layers.collect()));
     merged.or_fail(Class::Config, format_args!("models.providers.{name}"))
 }
 

@@ -20,6 +20,7 @@ use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
 };
 
 use schemars::JsonSchema;
@@ -31,6 +32,9 @@ use crate::{
     layers,
     trust::{self, Trust},
 };
+
+/// How long settings that were read ahead still count as read afresh.
+const FRESH_FOR: Duration = Duration::from_millis(20);
 
 /// TinyClaw's settings.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -111,7 +115,10 @@ impl Settings {
             true => std::env::current_dir().or_fail(Class::Usage, "the current directory")?,
             false => workspace.into(),
         };
-        if let Some(ready) = ahead().take().filter(|it| it.workspace == workspace) {
+        if let Some((ready, read_at)) = ahead().take()
+            && ready.workspace == workspace
+            && read_at.elapsed() < FRESH_FOR
+        {
             return Ok(ready);
         }
         let trust = trust::check(&workspace)?;
@@ -127,12 +134,12 @@ impl Settings {
 
     /// Reads those of the current directory now, for a next [`Self::load`] that comes at once.
     pub fn read_ahead() {
-        let settings = Self::here().ok();
+        let settings = Self::here().ok().map(|settings| (settings, Instant::now()));
         *ahead() = settings;
     }
 }
 
-fn ahead() -> MutexGuard<'static, Option<Settings>> {
-    static AHEAD: Mutex<Option<Settings>> = Mutex::new(None);
+fn ahead() -> MutexGuard<'static, Option<(Settings, Instant)>> {
+    static AHEAD: Mutex<Option<(Settings, Instant)>> = Mutex::new(None);
     AHEAD.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -32,7 +32,8 @@ pub struct ToolSpec {
 }
 
 impl ToolSpec {
-    fn undeclared() -> Vec<Effect> {
+    /// The effects of a tool that names none.
+    pub fn undeclared() -> Vec<Effect> {
         vec![Effect::External]
     }
 }
