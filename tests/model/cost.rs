@@ -249,3 +249,12 @@ fn a_large_pdf_is_reserved_as_no_more_than_a_window() {
     home.claw(&["--max-cost", "11", "-a", "a.pdf", "sum up"]).ok();
     home.claw(&["--max-cost", "10", "-a", "a.pdf", "sum up"]).exits(3);
 }
+
+#[test]
+fn a_response_with_calls_is_in_the_ledger_however_its_turn_ends() {
+    let home = home();
+    let _provider = home.serve([call("write_file", json!({"path": "a", "content": "x"}))]);
+    home.claw(&["park"]).exits(4);
+    ask(&home).ok();
+    assert_eq!(home.read(ledger(&home)).lines().count(), 2);
+}

@@ -108,3 +108,40 @@ fn a_closed_connection_is_retried_and_a_redirect_is_not_followed() {
     assert_has(&ask(&home).exits(1).stderr, "redirects");
     assert_eq!(elsewhere.count(), 0);
 }
+
+#[test]
+fn a_name_is_looked_up_once_and_by_getent_where_the_system_has_other_sources() {
+    let home = home();
+    if !home.command(&["unshare", "-rm", "true"]).status().is_ok_and(|it| it.success()) {
+        return skip_loudly("no mount namespace, so no /etc/hosts of the test's own");
+    }
+    let provider = home.serve([]);
+    set_provider(&home, json!({"baseUrl": format!("http://box.test:{}/v1", provider.server.port)}));
+    home.put("hosts", "127.0.0.1 box.test\n");
+    home.script("bin/getent", r#"echo "$*" >> ~/asked; exec /usr/bin/getent "$@""#);
+    let turn = |sources: &str, options: &str| {
+        provider.play([call("list_files", json!({})), say("found")]);
+        home.put("nsswitch.conf", format!("passwd: files\nhosts: {sources}\n"));
+        let mounts = "for it in hosts nsswitch.conf; do mount --bind $it /etc/$it; done";
+        home.sh(&format!("unshare -rm sh -c '{mounts}; PATH=$PWD/bin:$PATH tinyclaw {options} hi'"))
+    };
+    assert_eq!(turn("files", "").ok().stdout, "found\n");
+    assert!(!home.root.join("asked").exists());
+    assert_eq!(turn("files absent_module", "").ok().stdout, "found\n");
+    assert_eq!(home.read(home.root.join("asked")), "ahosts -- box.test\n");
+    let lost = turn("files absent_module", "-m m --api-url http://lost.test/v1").exits(75);
+    assert_has(&lost.stderr, "host not found");
+}
+
+#[test]
+fn a_body_of_any_size_around_the_buffers_arrives_whole() {
+    let home = home();
+    let provider = home.serve([say("ok")]);
+    let bare = |length| json!({"type": "user", "text": "x".repeat(length)}).to_string();
+    home.pipe(bare(1), &["tc-model"]).ok();
+    let frame = provider.last().raw.len() - 1;
+    for size in [32 << 10, 64 << 10, 96 << 10].into_iter().flat_map(|it| [it - 1, it, it + 1]) {
+        home.pipe(bare(size - frame), &["tc-model"]).ok();
+        assert_eq!(provider.last().raw.len(), size);
+    }
+}

@@ -299,3 +299,21 @@ fn a_dry_run_prints_the_request_and_its_price_and_sends_nothing() {
     let longest_answer = dry["max_cost"].as_f64().unwrap() - dry["input_cost"].as_f64().unwrap();
     assert!((longest_answer - 0.01).abs() < 1e-9, "{dry}");
 }
+
+#[test]
+fn a_tools_schema_is_sent_alike_however_it_was_written() {
+    let home = home();
+    let provider = home.serve([say("ok")]);
+    let sent = |schema: &str| {
+        let tools = format!(r#"{{"type":"tools","tools":[{{"name":"t","parameters":{schema}}}]}}"#);
+        home.pipe(tools + "\n" + r#"{"type":"user","text":"hi"}"#, &["tc-model"]).ok();
+        provider.last().raw
+    };
+    let usual = sent(r#"{"type":"object","properties":{"é":{"minimum":100.0}}}"#);
+    assert_has(&usual, r#""parameters":{"type":"object","properties":{"é":{"minimum":100.0}}}"#);
+    assert_eq!(sent(r#"{"type":"object","properties":{"é":{"minimum":1e2}}}"#), usual);
+    let plain = sent(r#"{"type":"object","properties":{"é":{}}}"#);
+    assert_eq!(sent(r#"{"type":"object","properties":{"\u00e9":{}}}"#), plain);
+    assert_eq!(sent(r#"{"type":"object","properties": {"é": {}}}"#), plain);
+    assert_eq!(sent("{}"), sent(r#"{"type":"object","properties":{}}"#));
+}

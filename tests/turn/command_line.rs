@@ -204,3 +204,23 @@ fn words_without_quotes_are_one_prompt_and_help_costs_nothing() {
     home.claw(&["show", "my", "usage"]).ok();
     assert_has(&provider.last().raw, "show my usage");
 }
+
+#[test]
+fn a_closed_stream_never_becomes_a_transcript_or_a_pipe() {
+    let home = Home::new();
+    let _provider = home.serve([say("ok")]);
+    assert_eq!(home.sh("tinyclaw -s s hi <&- 2>&-").ok().stdout, "ok\n");
+    home.sh("tinyclaw -s s hi <&- >&- 2>&-").ok();
+    let before = home.read(home.session_file("s"));
+    home.sh("tc-session show s <&- >&-").ok();
+    assert_eq!(home.read(home.session_file("s")), before);
+    assert_eq!(field(&of_type(&home.session("s"), "done"), "exit"), [0, 0]);
+}
+
+#[test]
+fn a_file_whose_name_is_not_utf8_can_be_attached() {
+    let home = Home::new();
+    let provider = home.serve([say("ok")]);
+    home.sh(r#"name=$(printf 'caf\351'); echo pelican > "$name"; tinyclaw -a "$name" hi"#).ok();
+    assert_has(&provider.last().raw, "pelican");
+}

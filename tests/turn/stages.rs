@@ -98,3 +98,47 @@ fn large_batches_in_both_directions_do_not_deadlock() {
     .ok();
     assert_eq!(provider.last().results().len(), 30);
 }
+
+#[test]
+fn calls_run_once_and_in_order_whether_or_not_they_wait_for_their_verdicts() {
+    let read = || json!({"path": "log"});
+    let write = || json!({"command": "echo x >> log", "needs": ["write"]});
+    let stored = |is_swapped: bool| {
+        let home = Home::new();
+        home.put("log", "");
+        let _provider = home.serve([
+            Reply::call("read_file", read()).and_call("list_files", json!({})).into(),
+            Reply::call("read_file", read())
+                .and_call("bash", write())
+                .and_call("read_file", read())
+                .into(),
+            Reply::call("read_file", read()).and_call("no_such", json!({})).into(),
+            say("done"),
+        ]);
+        // With another program among the stages, every call waits.
+        if is_swapped {
+            swap(&home, "session", r#"exec tc-session "$@""#);
+        }
+        let printed = home.claw(&["--json", "-s", "s", "--allow", "write", "hi"]).ok();
+        let shown = printed.events().into_iter().filter(|event| event["seq"].is_u64());
+        assert!(shown.eq(home.session("s")), "{}", printed.stdout);
+        assert_eq!(home.read("log"), "x\n");
+        let results = printed.of_type("tool_result");
+        (field(&printed.events(), "type"), field(&results, "ok"), results[4]["output"].clone())
+    };
+    let direct = stored(false);
+    assert_has(direct.2.as_str().unwrap(), "x");
+    assert_eq!(direct, stored(true));
+}
+
+#[test]
+fn a_stage_starts_as_any_program_does() {
+    let home = Home::new();
+    let _provider = home.serve([say("ok")]);
+    // `yes` ends quietly only if SIGPIPE is not ignored.
+    swap(&home, "model", "yes | head -n 0; ls /proc/$$/fd > ~/open; exec tc-model");
+    let printed = home.claw(&["hi"]).ok();
+    assert_eq!((printed.stdout.as_str(), printed.stderr.as_str()), ("ok\n", ""));
+    let open = home.read(home.root.join("open"));
+    assert!(open.lines().all(|fd| !(3..10).contains(&fd.parse::<u32>().unwrap())), "{open}");
+}

@@ -126,3 +126,19 @@ fn another_checkout_stands_in_for_the_recorded_workspace() {
     home.claw(&["trust"]).ok();
     assert_has(&check(&home, &["s", "-C", "."]).exits(1).stdout, "+decision: deny");
 }
+
+#[test]
+fn the_first_difference_is_found_among_many_questions_and_the_next_transcript_is_unharmed() {
+    let home = Home::new();
+    let _provider = record(&home, Api::Chat);
+    let turn = home.read(home.session_file("s"));
+    let (header, turn) = turn.split_once('\n').unwrap();
+    let changed =
+        |word: &str| turn.replace(r#""leave":["write"]"#, &format!(r#""leave":["{word}"]"#));
+    let turns = [turn.repeat(200), changed("first"), changed("second"), turn.repeat(20)];
+    home.put("long.jsonl", format!("{header}\n{}", turns.concat()));
+    let printed = check(&home, &["long.jsonl", "s"]).exits(1);
+    assert_has(&printed.stdout, "-leave: first\n");
+    assert_lacks(&printed.stdout, "second");
+    assert_has(&printed.stdout, "\nsame     s\n");
+}
