@@ -22,23 +22,26 @@ pub struct Template {
 impl Template {
     pub fn parse(text: &str) -> Result<Self> {
         if text.trim().is_empty() {
-            return Err(Failure::new(
-                Class::Usage,
-                "the template is empty; {{.}} sends each record as it is",
-            ));
+            return Err(Failure::usage("the template is empty; {{.}} sends each record as it is"));
         }
         let mut pieces = text.split("{{");
-        let start = pieces.next().unwrap_or_default().into();
-        let field = |piece: &str| match piece.split_once("}}") {
-            Some((name, after)) if !name.trim().is_empty() => {
-                Ok((name.trim().into(), after.into()))
+        let (mut start, mut rest) = (String::from(pieces.next().unwrap_or_default()), Vec::new());
+        while let Some(piece) = pieces.next() {
+            if let Some((name, after)) = piece.split_once("}}")
+                && !name.trim().is_empty()
+            {
+                rest.push((name.trim().into(), after.into()));
+            } else if let ("", Some(after)) = (piece, pieces.next()) {
+                // Two `{{` with nothing between them stand for one.
+                rest.last_mut().map_or(&mut start, |(_, text)| text).extend(["{{", after]);
+            } else {
+                return Err(Failure::usage(
+                    "the template has a `{{` that starts no field; write {{NAME}}, {{.}} for the \
+                     whole record, or {{{{ for a literal {{",
+                ));
             }
-            _ => Err(Failure::new(
-                Class::Usage,
-                "the template has a `{{` that starts no field; write {{NAME}}, or {{.}} for the whole record",
-            )),
-        };
-        Ok(Self { start, rest: pieces.map(field).collect::<Result<_>>()? })
+        }
+        Ok(Self { start, rest })
     }
 
     /// The fields that it names.

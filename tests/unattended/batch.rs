@@ -93,6 +93,24 @@ fn templates_reach_into_records_and_keep_every_digit() {
 }
 
 #[test]
+fn doubled_braces_are_literal() {
+    let home = Home::new();
+    let provider = home.serve([say("ok")]);
+    let record = r#"{"file":"a.html"}"#;
+    for (template, sent) in [
+        ("Use {{{{ user }} in {{file}}", "Use {{ user }} in a.html"),
+        ("<{{{{{{file}}}} {{{{{{{{ {{file}}{{{{>", "<{{a.html}} {{{{ a.html{{>"),
+        (r"<\{{file}}>", r"<\a.html>"),
+        ("<{{{{file}}>", "<{{file}}>"),
+    ] {
+        batch(&home, record, &[template]).ok();
+        assert_has(&provider.last().said().concat(), sent);
+    }
+    // The last has no field, so the record goes along as piped input.
+    assert_has(&provider.last().said().concat(), record);
+}
+
+#[test]
 fn the_options_of_a_run_apply_to_each_record() {
     let home = Home::new();
     home.put("AGENTS.md", "house rules");
@@ -156,6 +174,8 @@ fn bad_usage_sends_nothing() {
         (&["-s", "x", "{{name}}"][..], "--session"),
         (&[" "], "is empty"),
         (&["{{name"], "starts no field"),
+        (&["{{name}} {{"], "{{{{ for a literal {{"),
+        (&["{{ }}"], "{{{{ for a literal {{"),
         (&["--lines", "{{name}}"], "no field"),
         (&["--tools", "no_such_tool", "{{name}}"], "no_such_tool"),
         (&["--schema", "/dev/stdin", "{{name}}"], "regular file"),
