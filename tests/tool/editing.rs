@@ -179,6 +179,27 @@ fn a_diff_has_the_true_line_numbers_and_applies() {
 }
 
 #[test]
+fn a_hard_link_is_never_written_through_and_the_result_says_so() {
+    let home = Home::new();
+    home.put("../outside", "one\n");
+    for (tool, args) in [
+        ("edit_file", edit("one", "two")),
+        ("write_file", json!({"path": "a", "content": "two\n", "overwrite": true})),
+        ("apply_patch", json!({"patch": "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-one\n+two\n"})),
+    ] {
+        home.sh("ln -f ../outside a").ok();
+        assert_has(&gives(&home, tool, args), "its other names keep the old content");
+        assert_eq!([home.read("a"), home.read("../outside")], ["two\n", "one\n"]);
+    }
+    assert_eq!(gives(&home, "edit_file", edit("two", "three")), "Edited a.");
+
+    home.sh("ln -f ../outside a").ok();
+    let same = json!({"path": "a", "content": "one\n", "overwrite": true});
+    assert_eq!(gives(&home, "write_file", same), "Replaced a.");
+    home.sh("test a -ef ../outside").ok();
+}
+
+#[test]
 fn deleting_takes_a_link_itself_and_a_folder_only_when_told() {
     let home = Home::new();
     home.put("../outside/kept", "");

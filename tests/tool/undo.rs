@@ -20,6 +20,15 @@ fn delete(path: &str) -> (&'static str, Value) {
 }
 
 #[test]
+fn it_does_not_write_through_a_hard_link() {
+    let home = Home::new();
+    home.put("a", "old");
+    turn(&home, vec![put("a", "new")]);
+    home.sh("ln a ../backup; tinyclaw undo -s s").ok();
+    assert_eq!([home.read("a"), home.read("../backup")], ["old", "new"]);
+}
+
+#[test]
 fn it_restores_bytes_modes_links_and_folders_of_the_last_turn_alone() {
     let home = Home::new();
     home.put("d/e/blob", b"\0\xff");

@@ -19,6 +19,9 @@ const CONTEXT: usize = 3;
 const MAX_COMPARED_BYTES: usize = 2 << 20;
 const MAX_PATCH_BYTES: usize = 64 << 10;
 
+const UNLINKED: &str =
+    " It was hard-linked, and is now a separate file: its other names keep the old content.";
+
 /// A file, held in memory.
 #[derive(Clone)]
 pub struct RegularFile {
@@ -37,20 +40,21 @@ impl Files<'_> {
         }
     }
 
-    /// Puts `new` at a located path, where `old` is.
+    /// Puts `new` at a located path, where `old` is. Gives what the result must add, if anything.
     pub(super) fn replace(
         &mut self,
         path: &Path,
         old: Option<&RegularFile>,
         new: &[u8],
         mode: Option<u32>,
-    ) -> Answer<()> {
+    ) -> Answer<&'static str> {
         if old.is_some_and(|old| old.bytes == new && Some(old.mode) == mode) {
-            return Ok(());
+            return Ok("");
         }
         let mut diff = self.diff(path, old.map(|old| &old.bytes[..]), Some(new))?;
         diff.before = old.map(|old| save(&old.bytes, old.mode, new)).transpose()?;
         let spot = Spot::make(path).map_err(|error| self.explain(path, &error))?;
+        let remark = if old.is_some() && spot.is_hard_linked() { UNLINKED } else { "" };
         if let Err(error) = spot.check_writable().and_then(|()| spot.write(new, mode)) {
             for folder in path.ancestors().skip(1).take(spot.new_folders) {
                 let _ = Spot::at(folder).and_then(|spot| spot.remove());
@@ -59,7 +63,7 @@ impl Files<'_> {
         }
         diff.new_folders = spot.new_folders;
         self.diffs.push(diff);
-        Ok(())
+        Ok(remark)
     }
 
     /// Saves `old`, and gives the change that would remove it from a located path.

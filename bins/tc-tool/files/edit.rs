@@ -37,8 +37,10 @@ pub fn write_file(files: &mut Files, args: Args) -> Answer {
     }
     let keeps_crlf = !content.contains('\r') && Unix::new(&text).is_mostly_crlf();
     let content = if keeps_crlf { text::with_crlf(&content) } else { content.into_owned() };
-    files.replace(&path, Some(&old), &encoding.encode(content.into_bytes()), Some(old.mode))?;
-    Ok(format!("Replaced {shown}{}.", if keeps_crlf { ", keeping its CRLF line ends" } else { "" }))
+    let new = encoding.encode(content.into_bytes());
+    let remark = files.replace(&path, Some(&old), &new, Some(old.mode))?;
+    let how = if keeps_crlf { ", keeping its CRLF line ends" } else { "" };
+    Ok(format!("Replaced {shown}{how}.{remark}"))
 }
 
 pub fn edit_file(files: &mut Files, args: Args) -> Answer {
@@ -57,10 +59,10 @@ pub fn edit_file(files: &mut Files, args: Args) -> Answer {
     let text = encoding.decode(&file.bytes).map_err(named)?;
     let (edited, count) = substitute(&text, &old, &new, all).map_err(named)?;
     files.redactor.check_write(&text, &edited)?;
-    files.replace(&path, Some(&file), &encoding.encode(edited), Some(file.mode))?;
+    let remark = files.replace(&path, Some(&file), &encoding.encode(edited), Some(file.mode))?;
     Ok(match count {
-        1 => format!("Edited {shown}."),
-        _ => format!("Edited {shown} in {count} places."),
+        1 => format!("Edited {shown}.{remark}"),
+        _ => format!("Edited {shown} in {count} places.{remark}"),
     })
 }
 

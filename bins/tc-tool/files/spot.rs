@@ -114,7 +114,14 @@ impl Spot {
         }
     }
 
+    /// Whether the file here has another name too.
+    pub fn is_hard_linked(&self) -> bool {
+        matches!(self.stat(), Ok(Some(stat)) if stat.st_nlink > 1)
+    }
+
     /// Puts a file here whole, or leaves the old one. Without a mode, the umask decides.
+    ///
+    /// It never writes in place, even to keep a hard link: the other name may be outside the fence.
     pub fn write(&self, bytes: &[u8], mode: Option<u32>) -> io::Result<()> {
         // A signal waits, or it would leave the draft behind.
         let _hold = Hold::new()?;

@@ -30,7 +30,7 @@ pub fn apply_patch(files: &mut Files, args: Args) -> Answer {
         let (verb, written) = match (old, new) {
             (Some(RegularFile { bytes, mode }), None) => {
                 let removal = files.removal(&path, Content::File { bytes, mode });
-                ("Deleted", removal.and_then(|removal| files.remove(removal)))
+                ("Deleted", removal.and_then(|removal| files.remove(removal)).map(|()| ""))
             }
             (Some(old), Some(new)) => {
                 ("Edited", files.replace(&path, Some(&old), &new.bytes, Some(new.mode)))
@@ -46,11 +46,13 @@ pub fn apply_patch(files: &mut Files, args: Args) -> Answer {
             ),
             (None, None) => continue,
         };
-        if let Err(why) = written {
-            files.take_back();
-            return Err(if files.diffs.is_empty() { unchanged(why) } else { report + &why });
+        match written {
+            Ok(remark) => report += &format!("{verb} {}.{remark}\n", files.shown(&path)),
+            Err(why) => {
+                files.take_back();
+                return Err(if files.diffs.is_empty() { unchanged(why) } else { report + &why });
+            }
         }
-        report += &format!("{verb} {}.\n", files.shown(&path));
     }
     Ok(report)
 }
