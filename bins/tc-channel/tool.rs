@@ -2,7 +2,6 @@
 
 use std::{path::Path, time::Duration};
 
-use serde_json::Value;
 use tc_config::{Settings, access::Access};
 use tc_events::{Act, Address, Class, Failure, OrFail, Outbound, Result};
 use tc_extend::calls::Call;
@@ -15,8 +14,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Only `message_send`, which needs leave, reaches beyond the chat that the turn came from.
 pub fn answer(call: Call<'_>) -> Result<String> {
-    let (origin, args) = (&call.turn.origin, call.arguments::<Value>()?);
-    let arg = |name: &str| crate::platform::string(&args[name]).filter(|it| !it.trim().is_empty());
+    let origin = &call.turn.origin;
+    let arg = |name: &str| call.args.choice(name).ok().flatten().map(String::from);
     let needed = |name: &str, value: Option<String>| {
         value.ok_or_else(|| Failure::new(Class::Usage, format!("`{name}` is missing")))
     };

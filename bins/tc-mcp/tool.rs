@@ -4,8 +4,11 @@ use std::{collections::HashMap, path::PathBuf, time::Instant};
 
 use serde_json::Value;
 use tc_config::{Settings, settings::plugins::McpServer};
-use tc_events::{Decision, Event, Line, Output, Result, Stage, ToolCall, ToolResult};
-use tc_extend::mcp::{Listed, Listing};
+use tc_events::{Event, Line, Output, Result, Stage, ToolCall, ToolResult};
+use tc_extend::{
+    args::Args,
+    mcp::{Listed, Listing},
+};
 
 use crate::{
     client::{Client, Fault},
@@ -48,8 +51,7 @@ impl Stage for Calls {
 impl Calls {
     /// Nothing, for a call that is not allowed or that no server has the tool for.
     fn run(&mut self, call: &ToolCall) -> Result<Option<ToolResult>> {
-        let verdict = call.verdict.as_ref().filter(|it| it.decision == Decision::Allow);
-        let Some(verdict) = verdict else { return Ok(None) };
+        let Some(Args(args)) = Args::allowed(call) else { return Ok(None) };
         let settings = Settings::load(&self.workspace)?;
         for (name, server) in settings.mcp.in_use() {
             let listing = Listing::saved(&settings, name, server)
@@ -58,8 +60,7 @@ impl Calls {
                 continue;
             };
             let target = Target { name, server, listing: &listing, tool };
-            let outcome =
-                self.call(&settings, &target, verdict.args.as_ref().unwrap_or(&call.args));
+            let outcome = self.call(&settings, &target, args);
             let secrets = list::secrets(&settings, server);
             return Ok(Some(match outcome {
                 Ok(result) => content::from_server(&result, &secrets),

@@ -3,7 +3,8 @@
 use serde_json::Value;
 use tc_events::{Approval, Decision, Stamp, ToolCall, ToolResult, Verdict};
 
-use crate::args::Answer;
+/// What a tool gives the model: its output, or why it failed.
+pub type Answer<T = String> = Result<T, String>;
 
 /// A call with its verdict, and the arguments that were judged.
 pub struct Call {

@@ -2,7 +2,6 @@
 
 #![cfg_attr(all(target_env = "gnu", not(test)), no_main)]
 
-mod args;
 mod call;
 mod files;
 mod programs;

@@ -10,7 +10,7 @@ use std::{
 use tc_config::program;
 use tc_events::{Empty, Event, Reader, Session, ToolCall, ToolResult, Turn, stage};
 
-use crate::{args::Answer, call::Call};
+use crate::call::{Answer, Call};
 
 pub struct Programs {
     /// The `session` and `turn` lines, which each process gets first.

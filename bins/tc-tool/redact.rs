@@ -14,7 +14,7 @@ use tc_config::{
 
 use tc_events::{Event, Kind, Reader};
 
-use crate::{args::Answer, sessions};
+use crate::{call::Answer, sessions};
 
 /// How far before a part of a file the start of a private key is looked for.
 const LONGEST_KEY: u64 = 16 << 10;

@@ -9,9 +9,12 @@ use jiff::{Timestamp, civil, fmt::strtime, tz::TimeZone};
 use nix::sys::resource::{Resource, setrlimit};
 use tc_config::{Settings, program};
 use tc_events::{Class, OrFail, Output, Result};
-use tc_extend::child::{self, End, Job};
+use tc_extend::{
+    args::Args,
+    child::{self, End, Job},
+};
 
-use crate::args::{Answer, Args};
+use crate::call::Answer;
 
 const CALCULATOR_TIME: Duration = Duration::from_secs(5);
 const CALCULATOR_BYTES: u64 = 1 << 30;

@@ -119,7 +119,7 @@ impl Tools {
                         out.emit(event);
                     }
                 }
-                Ok(())
+                Result::<()>::Ok(())
             })?;
         }
         Ok(())

@@ -8,10 +8,10 @@ use tc_events::{
     Approval, Decision, Event, Inbound, OnConfirm, Origin, Stamp, ToolResult, Turn, Verdict, Via,
     answer, exit, progress::DEFAULT_MAX_ROUNDS, task_session, transcript,
 };
+use tc_extend::args::Args;
 
 use crate::{
-    args::{Answer, Args},
-    call::Call,
+    call::{Answer, Call},
     sessions,
     workshop::Workshop,
 };

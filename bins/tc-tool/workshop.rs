@@ -16,6 +16,7 @@ use tc_events::{
     Decision, Effect, Event, Level, Log, Note, Result, Session, ToolResult, Turn, Verdict,
 };
 use tc_extend::{
+    args::Args,
     child::{Hold, Job},
     executable::Launcher,
     hooks::{self, Moment},
@@ -23,8 +24,7 @@ use tc_extend::{
 };
 
 use crate::{
-    args::{Answer, Args},
-    call::Call,
+    call::{Answer, Call},
     files::{self, Fence, Files},
     programs::Programs,
     redact::Redactor,
@@ -155,7 +155,7 @@ impl Workshop {
             "bash" => self.bash(args, &leave),
             "calculator" => small::calculator(args),
             "date_time" => small::date_time(args, &self.settings),
-            "echo" => args.text("text").map(Into::into),
+            "echo" => Ok(args.text("text")?.into()),
             // Policy parks it, and the person's answer comes in its verdict.
             "ask_user" => Err("nobody answered".into()),
             _ => match self.catalog()?.find(name).map(|tool| &tool.runner) {

@@ -2,15 +2,15 @@
 //!
 //! A result never repeats an argument: policy would take a URL in it for one that the web gave.
 
-use serde_json::Value;
 use tc_config::{Settings, rule::Rule};
 use tc_events::{
-    Attachment, Class, Decision, Event, Failure, Line, OrFail, Output, Result, Stage, ToolCall,
-    ToolResult, Turn,
+    Attachment, Class, Event, Failure, Line, Output, Result, Stage, ToolCall, ToolResult, Turn,
 };
-use tc_extend::untrusted;
+use tc_extend::{args::Args, untrusted};
 
 use crate::{browser::Browser, fetch, guard, search};
+
+const NAMES: [&str; 3] = ["web_fetch", "web_search", "browser"];
 
 /// The most of a page in one result.
 const PAGE_BYTES: usize = 24_000;
@@ -26,8 +26,11 @@ pub struct Tools {
 impl Stage for Tools {
     fn line(&mut self, line: Line<'_>, out: &mut Output) -> Result<()> {
         match line.event {
-            Event::ToolCall(call) if is_ours_and_allowed(&call) => {
-                out.emit(&Event::ToolResult(self.answer(*call)));
+            Event::ToolCall(ref call)
+                if NAMES.contains(&&*call.name)
+                    && let Some(args) = Args::allowed(call) =>
+            {
+                out.emit(&Event::ToolResult(self.answer(call, args)));
                 return Ok(());
             }
             Event::Session(session) if session.id != self.session => {
@@ -45,20 +48,14 @@ impl Stage for Tools {
     }
 }
 
-fn is_ours_and_allowed(call: &ToolCall) -> bool {
-    matches!(call.name.as_str(), "web_fetch" | "web_search" | "browser")
-        && call.verdict.as_ref().is_some_and(|verdict| verdict.decision == Decision::Allow)
-}
-
 impl Tools {
-    fn answer(&mut self, call: ToolCall) -> ToolResult {
-        let ToolCall { id, name, args, verdict, .. } = call;
-        let args = Arguments(verdict.and_then(|verdict| verdict.args).unwrap_or(args));
+    fn answer(&mut self, call: &ToolCall, args: Args) -> ToolResult {
+        let (id, name) = (call.id.clone(), call.name.clone());
         let mut attachments = Vec::new();
         let ran = self.settings().and_then(|settings| match name.as_str() {
-            "web_search" => search(&args, &settings),
-            "web_fetch" => fetch(&args, &settings, self.deny(&settings)?),
-            _ => self.browse(&args, &settings, &mut attachments),
+            "web_search" => search(args, &settings),
+            "web_fetch" => fetch(args, &settings, self.deny(&settings)?),
+            _ => self.browse(args, &settings, &mut attachments),
         });
         // A failure's words are our own, and need no mark.
         let (ok, output) = match ran {
@@ -83,13 +80,13 @@ impl Tools {
 
     fn browse(
         &mut self,
-        args: &Arguments,
+        args: Args,
         settings: &Settings,
         images: &mut Vec<Attachment>,
     ) -> Result<String> {
-        let action = args.text("action")?;
+        let action = args.string("action")?;
         if action == "open" && self.browser.is_none() {
-            guard::check_scheme(&fetch::parse_url(args.text("url")?)?)?;
+            guard::check_scheme(&fetch::parse_url(args.string("url")?)?)?;
             self.browser = Some(Browser::start(settings, self.deny(settings)?)?);
         }
         let no_page = || Failure::new(Class::Usage, "no page is open; start with the action open");
@@ -106,16 +103,16 @@ impl Tools {
     }
 }
 
-fn search(args: &Arguments, settings: &Settings) -> Result<String> {
-    let hits = search::search(args.text("query")?, search::DEFAULT_COUNT, settings)?;
+fn search(args: Args, settings: &Settings) -> Result<String> {
+    let hits = search::search(args.string("query")?, search::DEFAULT_COUNT, settings)?;
     let hits: Vec<String> =
         hits.iter().map(|it| format!("{}\n{}\n{}", it.title, it.url, it.snippet)).collect();
     Ok(if hits.is_empty() { "No results.".into() } else { hits.join("\n\n") })
 }
 
-fn fetch(args: &Arguments, settings: &Settings, deny: Vec<Rule>) -> Result<String> {
-    let offset = args.offset()?;
-    let page = fetch::fetch(fetch::parse_url(args.text("url")?)?, &settings.web, deny)?;
+fn fetch(args: Args, settings: &Settings, deny: Vec<Rule>) -> Result<String> {
+    let offset = args.count("offset")?.unwrap_or(0);
+    let page = fetch::fetch(fetch::parse_url(args.string("url")?)?, &settings.web, deny)?;
     let moved = page.moved_to.map(|url| format!("[Redirected to {url} ]\n"));
     Ok(moved.unwrap_or_default() + &part(&page.text, offset))
 }
@@ -123,17 +120,19 @@ fn fetch(args: &Arguments, settings: &Settings, deny: Vec<Rule>) -> Result<Strin
 fn act(
     browser: &mut Browser,
     action: &str,
-    args: &Arguments,
+    args: Args,
     images: &mut Vec<Attachment>,
 ) -> Result<String> {
-    let offset = args.offset()?;
+    let offset = args.count("offset")?.unwrap_or(0);
     match action {
-        "open" => browser.open(&fetch::parse_url(args.text("url")?)?)?,
+        "open" => browser.open(&fetch::parse_url(args.string("url")?)?)?,
         "read" => {}
-        "click" => browser.click(args.number("ref")?)?,
+        "click" => browser.click(element(args)?)?,
         "type" => {
-            browser.fill(args.number("ref")?, &args.word("text")?)?;
-            if args.word("submit").is_ok_and(|word| word == "true") {
+            // An option of a list may well be named `true`.
+            let word = args.0["text"].as_bool().map(|word| Ok(word.to_string().into()));
+            browser.fill(element(args)?, &word.unwrap_or_else(|| args.text("text"))?)?;
+            if args.flag("submit").unwrap_or(false) {
                 browser.press_enter()?;
             }
         }
@@ -150,30 +149,8 @@ fn act(
     Ok(notes.iter().map(|note| format!("[{note}]\n")).collect::<String>() + &part(&text, offset))
 }
 
-struct Arguments(Value);
-
-impl Arguments {
-    fn text(&self, name: &str) -> Result<&str> {
-        self.0[name].as_str().ok_or("expected a string").or_fail(Class::Usage, name)
-    }
-
-    /// Models quote numbers that should be bare, and leave bare those that should be quoted.
-    fn word(&self, name: &str) -> Result<String> {
-        match &self.0[name] {
-            bare @ (Value::Number(_) | Value::Bool(_)) => Ok(bare.to_string()),
-            _ => self.text(name).map(Into::into),
-        }
-    }
-
-    fn number(&self, name: &str) -> Result<u64> {
-        let number =
-            self.word(name).ok().and_then(|it| it.trim_matches([' ', '[', ']']).parse().ok());
-        number.ok_or("expected a whole number").or_fail(Class::Usage, name)
-    }
-
-    fn offset(&self) -> Result<usize> {
-        if self.0["offset"].is_null() { Ok(0) } else { Ok(self.number("offset")? as usize) }
-    }
+fn element(args: Args) -> Result<u64> {
+    Ok(args.count("ref")?.ok_or_else(|| Failure::usage("`ref` is missing"))? as u64)
 }
 
 /// One result's worth of `text`, cut at a line's end if one is near.

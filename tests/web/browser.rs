@@ -71,7 +71,7 @@ fn a_page_is_read_clicked_and_typed_into() {
             json!({"action": "type", "ref": 8, "text": "fig"}),
             json!({"action": "type", "ref": "8", "text": "pear"}),
             click(9),
-            json!({"action": "type", "ref": 7, "text": "Zoë & co", "submit": true}),
+            json!({"action": "type", "ref": "[7]", "text": "Zoë & co", "submit": true}),
             click(7),
             open(&format!("{}/missing", server.url)),
             open(&format!("{}/file", server.url)),

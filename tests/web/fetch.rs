@@ -162,6 +162,18 @@ fn a_long_page_comes_in_parts_that_lose_nothing() {
 }
 
 #[test]
+fn an_argument_that_does_not_fit_is_named() {
+    let (home, server) = site(|_| HttpResponse::new(200, "text/plain", "one two"));
+    let at = |offset: Value| json!({"url": server.url, "offset": offset});
+    let calls = [at(json!(" 4")), at(json!(-1)), at(json!("far")), json!({"url": 7})];
+    let [quoted, negative, word, bare] = results(&home, "web_fetch", calls);
+    assert_has(&quoted, "\ntwo\n");
+    assert_eq!(negative, "failed: `offset` must be a whole number, and not negative");
+    assert_eq!(word, "failed: `offset` must be a number");
+    assert_eq!(bare, "failed: `url` must be a string");
+}
+
+#[test]
 fn a_page_cannot_close_its_wrapper_and_an_injection_earns_a_warning() {
     let (home, server) = site(|request| match request.path.as_str() {
         "/forged" => {

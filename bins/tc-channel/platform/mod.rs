@@ -16,7 +16,6 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 use tc_events::{Address, Class, Failure};
 
-pub use self::api::string;
 use crate::{
     link::Link,
     markdown::{Format, Piece},

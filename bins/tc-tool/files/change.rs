@@ -11,7 +11,7 @@ use super::{
     spot::{Content, Spot},
     text::{self, Encoding},
 };
-use crate::{args::Answer, undo};
+use crate::{call::Answer, undo};
 
 /// The lines shown around a change.
 const CONTEXT: usize = 3;

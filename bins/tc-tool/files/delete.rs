@@ -5,11 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use tc_extend::args::Args;
+
 use super::{
     Files, Use,
     spot::{MAX_FILE_BYTES, Spot},
 };
-use crate::args::{Answer, Args};
+use crate::call::Answer;
 
 const MAX_ENTRIES: usize = 1000;
 

@@ -2,13 +2,14 @@
 
 use memchr::memmem;
 use tc_config::secrets::MARK;
+use tc_extend::args::Args;
 
 use super::{
     Files, Use,
     spot::MAX_FILE_BYTES,
     text::{self, Encoding, Unix},
 };
-use crate::args::{Answer, Args};
+use crate::call::Answer;
 
 pub fn write_file(files: &mut Files, args: Args) -> Answer {
     let (asked, content) = (args.text("path")?, args.text("content")?);

@@ -14,6 +14,7 @@ use std::{
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
 use ignore::DirEntry;
+use tc_extend::args::Args;
 
 use super::{
     Files, Use,
@@ -21,7 +22,7 @@ use super::{
     text::{BOM, SNIFFED_BYTES},
     walk,
 };
-use crate::args::{Answer, Args};
+use crate::call::Answer;
 
 const MAX_MATCHES: usize = 200;
 /// The most that is shown of one line.

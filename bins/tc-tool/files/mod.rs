@@ -25,11 +25,9 @@ pub use fence::Fence;
 use fence::Use;
 use tc_config::access::Zone;
 use tc_events::{Attachment, Diff};
+use tc_extend::args::Args;
 
-use crate::{
-    args::{Answer, Args},
-    redact::Redactor,
-};
+use crate::{call::Answer, redact::Redactor};
 
 /// The most bytes in one result.
 const CAP: usize = 30_000;

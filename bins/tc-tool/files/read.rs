@@ -7,17 +7,14 @@ use std::{
 
 use tc_config::blobs;
 use tc_events::Attachment;
-use tc_extend::child::is_token_byte;
+use tc_extend::{args::Args, child::is_token_byte};
 
 use super::{
     CAP, Files, Use,
     spot::{self, Spot},
     text::{self, Encoding},
 };
-use crate::{
-    args::{Answer, Args},
-    redact::Redactor,
-};
+use crate::{call::Answer, redact::Redactor};
 
 /// The most that every provider takes, once it is in base64.
 const MAX_IMAGE_BYTES: usize = 3_750_000;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use memchr::{memchr, memchr_iter, memmem};
 
-use crate::args::Answer;
+use crate::call::Answer;
 
 /// How a file's bytes stand for its text.
 #[derive(Clone, Copy, PartialEq)]

@@ -7,9 +7,10 @@ use std::{
 
 use globset::{GlobBuilder, GlobMatcher};
 use ignore::{DirEntry, WalkBuilder};
+use tc_extend::args::Args;
 
 use super::{CAP, Files, Use};
-use crate::args::{Answer, Args};
+use crate::call::Answer;
 
 /// The most names in one result.
 const MAX_NAMES: usize = 1000;

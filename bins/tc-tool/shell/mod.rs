@@ -33,7 +33,7 @@ use tc_config::{
 };
 use tc_extend::child::{self, Finished, Group, Job};
 
-use crate::args::Answer;
+use crate::call::Answer;
 
 /// The kernel's limit on one argument, with its closing NUL.
 const MAX_COMMAND_BYTES: usize = (128 << 10) - 1;

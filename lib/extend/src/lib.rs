@@ -2,6 +2,7 @@
 
 #![warn(missing_docs)]
 
+pub mod args;
 pub mod calls;
 pub mod child;
 mod drop_in;

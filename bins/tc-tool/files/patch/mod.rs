@@ -4,6 +4,8 @@ mod parse;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
+use tc_extend::args::Args;
+
 use parse::{FilePatch, Hunk, Side};
 
 use super::{
@@ -12,7 +14,7 @@ use super::{
     spot::Content,
     text::{Encoding, Unix},
 };
-use crate::args::{Answer, Args};
+use crate::call::Answer;
 
 /// For each path, what is there and what is to be.
 type Plan = BTreeMap<PathBuf, (Option<RegularFile>, Option<RegularFile>)>;

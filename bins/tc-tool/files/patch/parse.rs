@@ -1,6 +1,6 @@
 //! Reads a unified diff. Models miscount lines, so the lengths in a hunk's header are not relied on.
 
-use crate::args::Answer;
+use crate::call::Answer;
 
 /// What a patch does to one file. A side that is missing is `/dev/null`.
 #[derive(Default)]
