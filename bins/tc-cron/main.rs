@@ -13,7 +13,7 @@ mod tool;
 use clap::Parser;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
-use tc_config::{Options, Settings, paths, program};
+use tc_config::{Settings, options::Place, paths, program};
 use tc_events::{Failure, Origin, Output, Result, Via, text};
 
 use cli::{Add, Cli, Verb};
@@ -92,7 +92,7 @@ fn add(args: Add, settings: &Settings, now: Timestamp) -> Result<Job> {
     let chat = args.to.as_deref().map(job::chat).transpose()?.unwrap_or_default();
     let agent = settings.agent_named(args.agent.as_deref())?;
     let of_agent = agent.and_then(|agent| agent.workspace.as_deref()).map(paths::expand_home);
-    let place = Options { project_dir: args.project_dir.or(of_agent), ..Options::default() };
+    let place = Place { project_dir: args.project_dir.or(of_agent) };
     let settings = Settings::load(&place.workspace()?)?;
     args.session.as_deref().map(paths::session_file).transpose()?;
     if let Some(channel) = &chat.channel

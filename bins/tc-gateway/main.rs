@@ -22,10 +22,15 @@ mod tool;
 mod turn;
 mod ws;
 
-use std::{env, net::IpAddr, path::PathBuf};
+use std::{env, net::IpAddr};
 
 use clap::{Args, Parser, Subcommand};
-use tc_config::{Options, Settings, options::Sources, program, rule::Rule};
+use tc_config::{
+    Settings,
+    options::{Place, Sources},
+    program,
+    rule::Rule,
+};
 use tc_events::{Class, OrFail, Output, Result};
 
 /// Serve the agent over WebSocket and HTTP, with its chat channels and its scheduler
@@ -57,9 +62,8 @@ struct Serve {
     /// The IP address to listen on [default: 127.0.0.1]
     #[arg(long, value_name = "ADDRESS")]
     bind: Option<IpAddr>,
-    /// The workspace; the default is the current directory
-    #[arg(short = 'C', long, value_name = "DIR")]
-    project_dir: Option<PathBuf>,
+    #[command(flatten)]
+    place: Place,
     /// The model of the turns that name none
     #[arg(short, long, value_name = "PROVIDER/MODEL")]
     model: Option<String>,
@@ -92,8 +96,7 @@ impl Serve {
             self.model.map(|model| format!("agent.model={model}")),
         ];
         Sources { set: set.into_iter().flatten().collect(), ..Sources::default() }.export();
-        let workspace =
-            Options { project_dir: self.project_dir, ..Options::default() }.workspace()?;
+        let workspace = self.place.workspace()?;
         env::set_current_dir(&workspace).or_fail(Class::Usage, workspace.display())?;
 
         let allow = self.allow.iter().map(|rule| format!("--allow={rule}"));

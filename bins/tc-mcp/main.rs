@@ -7,10 +7,12 @@ mod protocol;
 mod serve;
 mod tool;
 
-use std::path::PathBuf;
-
 use clap::{Parser, Subcommand};
-use tc_config::{Options, Settings, options::Sources, program};
+use tc_config::{
+    Settings,
+    options::{Place, Sources},
+    program,
+};
 use tc_events::stage;
 
 /// Use the tools of MCP servers, or offer ours to another agent
@@ -19,9 +21,8 @@ use tc_events::stage;
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
-    /// The workspace; the default is the current directory
-    #[arg(short = 'C', long, value_name = "DIR", global = true)]
-    project_dir: Option<PathBuf>,
+    #[command(flatten)]
+    place: Place,
     #[command(flatten)]
     sources: Sources,
 }
@@ -37,13 +38,13 @@ enum Command {
 }
 
 fn main() -> ! {
-    let Cli { command, project_dir, mut sources } = Cli::parse();
+    let Cli { command, place, mut sources } = Cli::parse();
     if matches!(command, Some(Command::Serve(_))) {
         // One of the servers in the settings may be this very command.
         sources.set.push("mcp.enabled=false".into());
     }
     sources.export();
-    let settings = || Settings::load(&Options { project_dir, ..Options::default() }.workspace()?);
+    let settings = || Settings::load(&place.workspace()?);
     match command.unwrap_or(Command::List(list::Arguments::default())) {
         Command::List(arguments) => program::main(|| list::run(&arguments, &settings()?)),
         Command::Serve(arguments) => program::main(|| serve::run(&arguments, settings()?)),

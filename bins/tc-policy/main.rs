@@ -16,11 +16,14 @@ mod sources;
 mod stage;
 mod trust;
 
-use std::{env, path::PathBuf};
+use std::env;
 
 use clap::{Args, Parser, Subcommand};
-use tc_config::{Options, options::Sources, program, rule::Rule};
-use tc_events::Result;
+use tc_config::{
+    options::{Place, Sources},
+    program,
+    rule::Rule,
+};
 
 /// Give each tool_call on stdin a verdict, and copy all other events
 #[derive(Default, Parser)]
@@ -41,9 +44,8 @@ struct Cli {
 #[derive(Args, Clone, Default)]
 #[command(about = None, long_about = None)]
 struct Flags {
-    /// The workspace; the default is the current directory
-    #[arg(short = 'C', long, value_name = "DIR", global = true)]
-    project_dir: Option<PathBuf>,
+    #[command(flatten)]
+    place: Place,
     /// Give leave: read, write, net, host or a tool's name, with an optional (pattern)
     #[arg(long, value_name = "RULE", global = true)]
     allow: Vec<Rule>,
@@ -71,12 +73,6 @@ enum Command {
     Trust(trust::Arguments),
 }
 
-impl Flags {
-    fn workspace(&self) -> Result<PathBuf> {
-        Options { project_dir: self.project_dir.clone(), ..Options::default() }.workspace()
-    }
-}
-
 tc_config::quick_start!();
 
 fn main() -> ! {
@@ -93,7 +89,7 @@ fn main() -> ! {
     program::main(|| match command {
         Command::Explain(arguments) => explain::run(&arguments, &cli.flags),
         Command::Ask { session } => ask::run(&session, &cli.flags),
-        Command::Approvals(arguments) => always::run(&arguments, &cli.flags.workspace()?),
-        Command::Trust(arguments) => trust::run(&arguments, &cli.flags.workspace()?),
+        Command::Approvals(arguments) => always::run(&arguments, &cli.flags.place.workspace()?),
+        Command::Trust(arguments) => trust::run(&arguments, &cli.flags.place.workspace()?),
     })
 }

@@ -39,10 +39,11 @@ pub fn are_alike(a: &Turn, b: &Turn) -> bool {
 impl Rules {
     pub fn load(context: &Context, flags: &Flags) -> Result<Self> {
         let turn = &context.turn;
-        let settings = match flags.project_dir.is_some() || turn.workspace.as_os_str().is_empty() {
-            true => Settings::load(&flags.workspace()?)?,
-            false => Settings::load(&turn.workspace)?,
-        };
+        let settings =
+            match flags.place.project_dir.is_some() || turn.workspace.as_os_str().is_empty() {
+                true => Settings::load(&flags.place.workspace()?)?,
+                false => Settings::load(&turn.workspace)?,
+            };
         let mut always = match turn.on_confirm {
             OnConfirm::Ask => Store::load(&settings.workspace)?.grants(),
             _ => Vec::new(),

@@ -16,9 +16,9 @@ use async_nats::jetstream::consumer::PullConsumer;
 use clap::Args;
 use signal_hook::iterator::Signals;
 use tc_config::{
-    Options, Settings,
+    Settings,
     driver::{self, Driver, Stopper},
-    options::Sources,
+    options::{Place, Sources},
     program,
     rule::Rule,
     secrets::Secrets,
@@ -44,9 +44,8 @@ pub struct Cli {
     /// How many records run at once
     #[arg(short, long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=256))]
     jobs: u16,
-    /// The workspace; the default is the current directory
-    #[arg(short = 'C', long, value_name = "DIR")]
-    project_dir: Option<PathBuf>,
+    #[command(flatten)]
+    place: Place,
     /// How long a silent worker keeps its records; the last worker to start sets it for all
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(3..))]
     claim: u32,
@@ -74,7 +73,7 @@ pub struct Worker {
 
 pub fn run(server: &Server, cli: Cli) -> Result<u8> {
     cli.sources.export();
-    let workspace = Options { project_dir: cli.project_dir, ..Options::default() }.workspace()?;
+    let workspace = cli.place.workspace()?;
     let settings = Settings::load(&workspace)?;
     let secrets = Secrets::gather(&settings);
     Rule::parse_all(&cli.offer.allow).and(Rule::parse_all(&cli.offer.deny))?;

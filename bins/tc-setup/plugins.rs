@@ -9,7 +9,9 @@ use std::{
 use clap::Subcommand;
 use serde::Serialize;
 use tc_config::{
-    Options, layers, paths,
+    layers,
+    options::Place,
+    paths,
     plugins::{self, Plugin, manifest},
     secrets, state,
     trust::{self, Trust},
@@ -27,9 +29,8 @@ pub struct Plugins {
     /// Print a JSON line for each plugin
     #[arg(long, global = true)]
     json: bool,
-    /// The workspace; the default is the current directory
-    #[arg(short = 'C', long, value_name = "DIR", global = true)]
-    project_dir: Option<PathBuf>,
+    #[command(flatten)]
+    place: Place,
 }
 
 #[derive(Subcommand)]
@@ -59,7 +60,7 @@ struct Row {
 
 pub fn run(args: Plugins) -> Result<u8> {
     let mut out = Output::default();
-    let workspace = Options { project_dir: args.project_dir, ..Options::default() }.workspace()?;
+    let workspace = args.place.workspace()?;
     match args.verb.unwrap_or(Verb::List) {
         Verb::List => list(&rows(&workspace)?, args.json, &mut out)?,
         Verb::Show { name } => show(&name, &rows(&workspace)?, args.json, &mut out)?,

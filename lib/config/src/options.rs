@@ -170,6 +170,22 @@ impl Sources {
 impl Options {
     /// The workspace, as an absolute path without links.
     pub fn workspace(&self) -> Result<PathBuf> {
+        Place { project_dir: self.project_dir.clone() }.workspace()
+    }
+}
+
+/// `-C`, for a program that takes none of the other [`Options`].
+#[derive(Args, Clone, Debug, Default)]
+#[command(about = None, long_about = None)]
+pub struct Place {
+    /// The workspace; the default is the current directory
+    #[arg(short = 'C', long, value_name = "DIR", global = true)]
+    pub project_dir: Option<PathBuf>,
+}
+
+impl Place {
+    /// The workspace, as an absolute path without links.
+    pub fn workspace(&self) -> Result<PathBuf> {
         let path = match &self.project_dir {
             // The trailing dot makes anything but a folder fail.
             Some(dir) => dir
