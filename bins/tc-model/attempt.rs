@@ -19,7 +19,7 @@ use crate::{
     chain::Route,
     compact::Job,
     conversation::Conversation,
-    cost::{Bill, LEAST_TOKENS, Tab},
+    cost::{LEAST_TOKENS, Tab},
     fault::Fault,
     reply::{Reply, Sort},
     request::{Body, Params, Shape},
@@ -50,8 +50,6 @@ pub struct Asker {
     learnt: HashMap<String, Model>,
     /// The last request's cap on output.
     last_cap: Option<u64>,
-    /// They are settled while the response's calls run.
-    pub bills: Vec<Bill>,
 }
 
 impl Asker {
@@ -192,10 +190,8 @@ impl Asker {
             Err(_) => reply.usage = None,
         }
         reply.is_rationed = cap != wanted_cap;
-        match tab.close(reply.usage.as_ref(), may_be_billed) {
-            Some(bill) if reply.has_calls() && !bill.has_reservation() => self.bills.push(bill),
-            Some(bill) => bill.settle(out),
-            None => {}
+        if let Err(failure) = tab.settle(reply.usage.as_ref(), may_be_billed) {
+            out.warn(format!("this request is missing from the ledger: {failure}"));
         }
         if let Err(fault) =
             sent.and_then(|()| verify::check_window(&reply, self.model(target), body))

@@ -69,9 +69,4 @@ impl Stage for Model {
         };
         Step { conversation, body, asker, chain, out }.run()
     }
-
-    fn idle(&mut self, out: &mut Output) -> Result<()> {
-        self.asker.bills.drain(..).for_each(|bill| bill.settle(out));
-        Ok(())
-    }
 }

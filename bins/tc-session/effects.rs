@@ -11,7 +11,7 @@ pub fn stored(session: &mut Session, event: &Event) {
     let (name, settings) = (session.name.clone(), &session.settings);
     match event {
         Event::Session(header) => {
-            fire(session, Moment::SessionStart, |_| json!({"session": name, "cwd": header.cwd}))
+            session.due.push((Moment::SessionStart, json!({"session": name, "cwd": header.cwd})))
         }
         Event::Access(access) => {
             let status = access.status.map_or("-".into(), |status| status.to_string());
@@ -20,18 +20,20 @@ pub fn stored(session: &mut Session, event: &Event) {
         Event::Error(failure) => {
             let level = if failure.exit.is_some() { Level::Error } else { Level::Warn };
             logs::write(settings, level, format_args!("{name}: {failure}"));
-            let (class, message) = (failure.class, &failure.message);
-            fire(
-                session,
-                Moment::Error,
-                |_| json!({"session": name, "class": class, "message": message}),
-            );
+            let told = json!({"session": name, "class": failure.class, "message": failure.message});
+            session.due.push((Moment::Error, told));
         }
         Event::ToolResult(result) => {
             let outcome = if result.ok { "succeeded" } else { "failed" };
             logs::write(settings, Level::Debug, format_args!("{name}: {} {outcome}", result.name));
         }
         _ => {}
+    }
+}
+
+pub fn fire_due(session: &mut Session) {
+    for (moment, told) in std::mem::take(&mut session.due) {
+        fire(session, moment, |_| told);
     }
 }
 

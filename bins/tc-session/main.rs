@@ -9,7 +9,12 @@ mod lock;
 mod session;
 mod views;
 
-use std::{env, ffi::OsString, fs, time::Duration};
+use std::{
+    env,
+    ffi::{OsString, c_int},
+    fs,
+    time::Duration,
+};
 
 use clap::{Parser, Subcommand};
 use nix::sys::signal::{SigHandler, Signal, signal};
@@ -109,10 +114,12 @@ fn print(write: impl FnOnce(&mut Output) -> Result<()>) -> ! {
     })
 }
 
+/// By a handler, since hooks would inherit a signal that is really ignored.
 fn ignore(signals: &[Signal]) {
+    extern "C" fn nothing(_: c_int) {}
     for &number in signals {
-        // SAFETY: no handler is installed, so no code runs in a signal's context.
-        let _ = unsafe { signal(number, SigHandler::SigIgn) };
+        // SAFETY: the handler does nothing.
+        let _ = unsafe { signal(number, SigHandler::Handler(nothing)) };
     }
 }
 

@@ -8,7 +8,8 @@ use std::{
 };
 
 use jiff::Timestamp;
-use tc_config::{Secrets, Settings, paths, state};
+use serde_json::Value;
+use tc_config::{Secrets, Settings, paths, settings::extend::Moment, state};
 use tc_events::{
     self as events, Class, Done, Event, FORMAT_VERSION, Failure, Kind, RawLine, Result, Stamp,
     Step, System, Tools,
@@ -42,6 +43,8 @@ pub struct Session {
     pub warnings: Vec<events::Log>,
     /// Entries for the log of provider calls. They wait until no other stage waits for this one.
     pub accesses: Vec<String>,
+    /// Hooks that wait for [`Self::commit`], with what they are told.
+    pub due: Vec<(Moment, Value)>,
     /// From here on the file holds only what this process has written.
     pub own_start: u64,
     /// The length of the file and its last `seq`, as this process knows them.
@@ -118,6 +121,7 @@ impl Session {
             output: Vec::new(),
             warnings: Vec::new(),
             accesses: Vec::new(),
+            due: Vec::new(),
             own_start: 0,
             end: 0,
             seq: 0,
@@ -217,7 +221,11 @@ impl Session {
         self.file.append(self.end, &batch.bytes)?;
         self.end += batch.bytes.len() as u64;
         self.file.set_write_lock(false)?;
-        if batch.durable { self.file.flush_to_disk() } else { Ok(()) }
+        if batch.durable {
+            self.file.flush_to_disk()?;
+        }
+        effects::fire_due(self);
+        Ok(())
     }
 
     /// Reads back no further than the last compaction reaches.

@@ -105,7 +105,10 @@ fn each_line(
         }
     }
     for line in damaged {
+        // A running turn may be about to write.
+        session.file.set_write_lock(true)?;
         let note = session.file.set_aside(line)?;
+        session.file.set_write_lock(false)?;
         session.warn(note);
     }
     Ok(())

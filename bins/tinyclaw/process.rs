@@ -43,8 +43,9 @@ impl Process {
     /// Sends `signal`, if there is one, and waits a little before it kills. Says how the process ended.
     pub fn stop(self, signal: Option<Signal>) -> String {
         let pid = self.pid;
-        drop(self);
         let _ = kill(pid, signal);
+        // Only now, or it would take the end of its input for a last `sync`.
+        drop(self);
         let deadline = Instant::now() + GRACE;
         let status = loop {
             match waitpid(pid, Some(WaitPidFlag::WNOHANG)) {

@@ -29,7 +29,7 @@ pub struct Relay<'a> {
     /// Some stage is not ours, so no line is taken on trust.
     is_wary: bool,
     /// What policy has given in this step, for as long as it only lets calls look.
-    harmless: Option<Vec<u8>>,
+    harmless: Option<Vec<Vec<u8>>>,
 }
 
 impl<'a> Relay<'a> {
@@ -56,8 +56,20 @@ impl<'a> Relay<'a> {
         outboxes: &mut Outboxes,
     ) -> Result<Kind> {
         let kind = raw.kind()?;
-        if from == Policy && self.takes_short_way(raw, outboxes)? {
-            return Ok(kind);
+        // Calls without side effects need not wait until their verdicts are stored, so a batch of
+        // only those goes to the session and to the tool stage at once.
+        if let Some(mut batch) = self.harmless.take().filter(|_| from == Policy) {
+            if is_harmless(raw)? {
+                batch.push(raw.bytes.into());
+                self.harmless = Some(batch);
+                return Ok(kind);
+            }
+            batch.iter().for_each(|line| outboxes.send(Session, line));
+            if kind == Kind::Sync {
+                batch.iter().for_each(|line| outboxes.send(Tool, line));
+                outboxes.send(Tool, SYNC);
+                return Ok(kind);
+            }
         }
         let stamp = match from {
             _ if self.is_wary => raw.parse()?.stamp,
@@ -76,25 +88,6 @@ impl<'a> Relay<'a> {
             _ => outboxes.send(Session, raw.bytes),
         }
         Ok(kind)
-    }
-
-    /// Calls without side effects need not wait until their verdicts are stored, so a batch of only
-    /// those goes to the session and to the tool stage at once.
-    fn takes_short_way(&mut self, raw: RawLine<'_>, outboxes: &mut Outboxes) -> Result<bool> {
-        let Some(mut batch) = self.harmless.take() else { return Ok(false) };
-        if is_harmless(raw)? {
-            batch.extend_from_slice(raw.bytes);
-            batch.push(b'\n');
-            self.harmless = Some(batch);
-            return Ok(true);
-        }
-        outboxes.send(Session, &batch);
-        let is_whole = raw.kind()? == Kind::Sync;
-        if is_whole {
-            outboxes.send(Tool, &batch);
-            outboxes.send(Tool, SYNC);
-        }
-        Ok(is_whole)
     }
 
     /// Takes a line from the session to a stage or to the screen.
@@ -124,6 +117,7 @@ impl<'a> Relay<'a> {
             }
             _ => raw.skim()?,
         };
+        // Our own policy leaves `recap` on the calls that it judges; another may not.
         let is_judged = matches!(&line.event, Event::ToolCall(call) if call.verdict.is_some());
         match line.event {
             Event::Step(step) => {

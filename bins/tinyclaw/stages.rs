@@ -23,6 +23,9 @@ use crate::{
     signals::Signals,
 };
 
+/// Linux's limit on one.
+const MAX_ARGUMENT_BYTES: usize = 128 << 10;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     Dispatch,
@@ -48,7 +51,7 @@ impl Outboxes {
     pub fn send(&mut self, role: Role, line: &[u8]) {
         let outbox = &mut self.0[role as usize];
         outbox.extend_from_slice(line.trim_ascii_end());
-        outbox.extend((!line.is_empty()).then_some(b'\n'));
+        outbox.push(b'\n');
     }
 }
 
@@ -76,7 +79,9 @@ impl<'a> Stages<'a> {
             let mut command = program::stage_command(&self.settings, role.name());
             match role {
                 Role::Dispatch => match serde_json::to_string(&self.run.options) {
-                    Ok(json) if !self.is_replaced(role) => command.args([PARSED, &json]),
+                    Ok(json) if !self.is_replaced(role) && json.len() < MAX_ARGUMENT_BYTES => {
+                        command.args([PARSED, &json])
+                    }
                     _ => command.arg("--events").args(&self.run.args),
                 },
                 Role::Session => command.arg("append"),

@@ -109,28 +109,60 @@ fn a_closed_connection_is_retried_and_a_redirect_is_not_followed() {
     assert_eq!(elsewhere.count(), 0);
 }
 
-#[test]
-fn a_name_is_looked_up_once_and_by_getent_where_the_system_has_other_sources() {
-    let home = home();
+/// Runs a turn with these as the system's sources of hosts, and the workspace's `hosts` as its file.
+fn with_own_hosts(home: &Home, sources: &str) -> Option<Ran> {
     if !home.command(&["unshare", "-rm", "true"]).status().is_ok_and(|it| it.success()) {
-        return skip_loudly("no mount namespace, so no /etc/hosts of the test's own");
+        skip_loudly("no mount namespace, so no /etc/hosts of the test's own");
+        return None;
     }
+    home.put("nsswitch.conf", format!("passwd: files\nhosts: {sources}\n"));
+    let mounts = "for it in hosts nsswitch.conf; do mount --bind $it /etc/$it; done";
+    Some(home.sh(&format!("unshare -rm sh -c '{mounts}; PATH=$PWD/bin:$PATH tinyclaw hi'")))
+}
+
+#[test]
+fn getent_is_asked_once_for_a_name_that_only_a_module_could_know() {
+    let home = home();
     let provider = home.serve([]);
     set_provider(&home, json!({"baseUrl": format!("http://box.test:{}/v1", provider.server.port)}));
-    home.put("hosts", "127.0.0.1 box.test\n");
-    home.script("bin/getent", r#"echo "$*" >> ~/asked; exec /usr/bin/getent "$@""#);
-    let turn = |sources: &str, options: &str| {
+    let log = home.put("asked", "");
+    let note = format!(r#"echo "$* $MOCK_KEY" >> {}"#, log.display());
+    home.script("bin/getent", &format!("{note}; echo '127.0.0.1       STREAM box.test'"));
+    let turn = |hosts: &str, sources: &str| {
         provider.play([call("list_files", json!({})), say("found")]);
-        home.put("nsswitch.conf", format!("passwd: files\nhosts: {sources}\n"));
-        let mounts = "for it in hosts nsswitch.conf; do mount --bind $it /etc/$it; done";
-        home.sh(&format!("unshare -rm sh -c '{mounts}; PATH=$PWD/bin:$PATH tinyclaw {options} hi'"))
+        home.put("hosts", hosts);
+        with_own_hosts(&home, sources)
     };
-    assert_eq!(turn("files", "").ok().stdout, "found\n");
-    assert!(!home.root.join("asked").exists());
-    assert_eq!(turn("files absent_module", "").ok().stdout, "found\n");
-    assert_eq!(home.read(home.root.join("asked")), "ahosts -- box.test\n");
-    let lost = turn("files absent_module", "-m m --api-url http://lost.test/v1").exits(75);
-    assert_has(&lost.stderr, "host not found");
+    let Some(in_the_file) = turn("127.0.0.1 box.test\n", "files mdns4") else { return };
+    assert_eq!(in_the_file.ok().stdout, "found\n");
+    turn("", "files").unwrap().exits(75);
+    assert_eq!(home.read("asked"), "");
+    assert_eq!(turn("", "files mdns4").unwrap().ok().stdout, "found\n");
+    assert_eq!(home.read("asked"), "ahosts -- box.test \n");
+}
+
+#[test]
+fn a_host_that_has_moved_is_looked_up_again_when_its_connection_is_lost() {
+    let home = home();
+    let hosts = home.put("hosts", "127.0.0.1 box.test\n");
+    let first = Server::raw(move |client| {
+        HttpRequest::read_from(&mut BufReader::new(&client));
+        std::fs::write(&hosts, "").unwrap();
+    });
+    point_at(&home, &format!("http://box.test:{}/v1", first.port));
+    let Some(ran) = with_own_hosts(&home, "files") else { return };
+    assert_has(&ran.exits(75).stderr, "lookup");
+    assert_eq!(first.connections(), 1);
+}
+
+#[test]
+fn a_response_may_have_a_long_head() {
+    let home = home();
+    let answer = crate::support::bench::canned(&[Reply::text("ok")]);
+    let server =
+        Server::start(move |request| answer(request).header("x-long", &"a".repeat(50_000)));
+    point_at(&home, &server.url);
+    assert_eq!(home.claw(&["hi"]).ok().stdout, "ok\n");
 }
 
 #[test]

@@ -224,3 +224,12 @@ fn a_file_whose_name_is_not_utf8_can_be_attached() {
     home.sh(r#"name=$(printf 'caf\351'); echo pelican > "$name"; tinyclaw -a "$name" hi"#).ok();
     assert_has(&provider.last().raw, "pelican");
 }
+
+#[test]
+fn an_option_may_be_as_long_as_the_system_allows() {
+    let home = Home::new();
+    let provider = home.serve([say("ok")]);
+    let system = "\"a\"\n".repeat(25_000);
+    home.claw(&["--system", &system, "hi"]).ok();
+    assert_eq!(provider.last().system().trim_end(), system.trim_end());
+}

@@ -185,3 +185,20 @@ fn a_transcript_cut_at_any_byte_reopens_into_a_request_that_is_accepted() {
         });
     }
 }
+
+#[test]
+fn a_hook_can_read_the_line_that_it_hears_of_and_can_be_signalled() {
+    let home = Home::new();
+    let _provider = home.serve([fail(400, "invalid_request_error", "no")]);
+    let hook = home.script(
+        "hook",
+        r#"tc-session show s > ~/"$1"; sh -c 'kill $$; echo alive' >> ~/"$1"; true"#,
+    );
+    let hooks =
+        ["session_start", "error"].map(|event| json!({"event": event, "run": [hook, event]}));
+    home.configure(json!({"hooks": hooks}));
+    assert_lacks(&home.claw(&["-s", "s", "hi"]).exits(1).stderr, "hook");
+    for (event, kind) in [("session_start", "session"), ("error", "error")] {
+        assert_eq!(of_type(&events(&home.read(home.root.join(event))), kind).len(), 1);
+    }
+}

@@ -33,13 +33,6 @@ pub struct Tab<'a> {
     reserved: f64,
 }
 
-/// What an attempt came to, until it is in the ledger.
-pub struct Bill {
-    entry: Entry<'static>,
-    /// Those that hold its reservation.
-    accounts: Vec<Account>,
-}
-
 /// The tightest of the caps.
 struct Room {
     name: &'static str,
@@ -83,8 +76,7 @@ impl<'a> Tab<'a> {
             if affordable >= if room.may_grow { ample } else { most.min(LEAST_TOKENS) } {
                 let cap = (affordable / SHARES).clamp(ample, most).min(affordable);
                 self.reserved = prompt_cost + cap as f64 * token_cost;
-                let entry = self.entry(None, Some(self.reserved));
-                self.accounts.iter().try_for_each(|account| account.add(entry.clone()))?;
+                self.enter(None, Some(self.reserved))?;
                 self.accounts.iter().try_for_each(Account::hold)?;
                 drop(lock);
                 if has_budget {
@@ -107,16 +99,23 @@ impl<'a> Tab<'a> {
     }
 
     /// An attempt that may have been billed, but gave no counts, keeps its reservation.
-    pub fn close(self, usage: Option<&Usage>, may_be_billed: bool) -> Option<Bill> {
+    pub fn settle(mut self, usage: Option<&Usage>, may_be_billed: bool) -> Result<()> {
         let cost = match usage {
             Some(usage) if usage.estimated => usage.cost.map(|cost| cost.max(self.reserved)),
             Some(usage) => usage.cost,
-            None if may_be_billed || self.reserved == 0.0 => return None,
+            None if may_be_billed || self.reserved == 0.0 => return Ok(()),
             None => Some(0.0),
         };
+        if self.accounts.is_empty() {
+            self.open()?;
+        }
+        let lock = ledger::lock()?;
         let tokens = usage.map(|it| [it.input, it.output, it.cache_read, it.cache_write]);
-        let entry = self.entry(tokens, cost.map(|cost| cost - self.reserved));
-        Some(Bill { entry, accounts: self.accounts })
+        self.enter(tokens, cost.map(|cost| cost - self.reserved))?;
+        // Under the lock, or a waiting process could see the old total and no holder.
+        self.accounts.clear();
+        drop(lock);
+        Ok(())
     }
 
     fn open(&mut self) -> Result<()> {
@@ -147,16 +146,17 @@ impl<'a> Tab<'a> {
         Ok(rooms.min_by(|a, b| a.left.total_cmp(&b.left)).expect("there is a cap"))
     }
 
-    fn entry(&self, tokens: Option<[u64; 4]>, change: Option<f64>) -> Entry<'static> {
+    fn enter(&self, tokens: Option<[u64; 4]>, change: Option<f64>) -> Result<()> {
         let session = &self.conversation.session;
-        Entry {
-            day: if self.accounts.is_empty() { self.zone.today() } else { self.day },
-            session: if session.unsaved { String::new() } else { session.id.clone() }.into(),
-            model: self.target.name.clone().into(),
+        let entry = Entry {
+            day: self.day,
+            session: if session.unsaved { "" } else { &session.id }.into(),
+            model: self.target.name.as_str().into(),
             tokens,
             change,
             ..Entry::default()
-        }
+        };
+        self.accounts.iter().try_for_each(|account| account.add(entry.clone()))
     }
 
     fn unpriced(&self) -> Failure {
@@ -168,31 +168,6 @@ impl<'a> Tab<'a> {
                 self.target.name
             ),
         )
-    }
-}
-
-impl Bill {
-    /// Whether other requests may be waiting for what it gives back.
-    pub fn has_reservation(&self) -> bool {
-        !self.accounts.is_empty()
-    }
-
-    /// A ledger that cannot be written does not cost the answer.
-    pub fn settle(self, out: &mut Output) {
-        if let Err(failure) = self.enter() {
-            out.warn(format!("a request is missing from the ledger: {failure}"));
-        }
-    }
-
-    fn enter(mut self) -> Result<()> {
-        if self.accounts.is_empty() {
-            self.accounts.push(Account::of_month(self.entry.day)?);
-        }
-        let lock = ledger::lock()?;
-        // They are closed under the lock, or a waiting process could see the old total and no holder.
-        self.accounts.into_iter().try_for_each(|account| account.add(self.entry.clone()))?;
-        drop(lock);
-        Ok(())
     }
 }
 

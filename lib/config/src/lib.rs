@@ -6,6 +6,7 @@ pub mod access;
 pub mod audio;
 pub mod blobs;
 pub mod confine;
+pub mod databases;
 pub mod driver;
 pub mod input;
 pub mod jobs;

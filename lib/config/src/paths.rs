@@ -2,14 +2,14 @@
 
 use std::{
     env,
-    ffi::OsStr,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    process::Command,
+    sync::LazyLock,
 };
 
-use nix::unistd::Uid;
+use nix::unistd::{Uid, User};
 use tc_events::{Class, Failure, Result};
+
+use crate::databases;
 
 /// The folder of a workspace's own config, tools, hooks and plugins.
 pub const WORKSPACE_DIR: &str = ".tinyclaw";
@@ -19,26 +19,17 @@ pub const CONFIG_FILE: &str = "config.json5";
 
 const MAX_NAME_BYTES: usize = 200;
 
-/// The user's home folder.
+/// The user's home folder. A system service has no `HOME`, so the user database is asked too.
 pub fn home() -> Option<PathBuf> {
-    absolute_var("HOME")
-}
-
-/// Sets `HOME` from the user database if there is none, as in a system service.
-/// Call it before any thread is started.
-pub(crate) fn settle_home() {
-    // A statically linked program cannot safely load that database's modules itself.
-    let ask = || {
-        let user = Uid::current().to_string();
-        Command::new("getent").args(["passwd", &user]).current_dir("/").output().ok()
-    };
-    if home().is_none()
-        && let Some(entry) = ask()
-        && let Some(dir) = entry.stdout.split(|byte| *byte == b':').nth(5)
-    {
-        // SAFETY: there is one thread, as this function's callers are told.
-        unsafe { env::set_var("HOME", OsStr::from_bytes(dir)) }
-    }
+    static LISTED: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+        let (user, has_modules) = (Uid::current(), databases::shun_modules("passwd"));
+        match User::from_uid(user) {
+            Ok(Some(user)) => Some(user.dir),
+            _ if !has_modules => None,
+            _ => Some(databases::getent("passwd", &user.to_string())?.split(':').nth(5)?.into()),
+        }
+    });
+    absolute_var("HOME").or_else(|| LISTED.clone())
 }
 
 /// What the user writes: settings, keys, skills, tools and plugins.

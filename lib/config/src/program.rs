@@ -54,7 +54,6 @@ pub const SUBCOMMANDS: &[(&str, &str, &str)] = &[
 /// The whole of a `main`: `run` gives the exit code, or a failure to print on stderr.
 pub fn main(run: impl FnOnce() -> Result<u8>) -> ! {
     logs::catch_panics();
-    paths::settle_home();
     let code = run().unwrap_or_else(|failure| {
         if failure.class != Class::Closed {
             text::complain(&failure);
@@ -71,8 +70,6 @@ pub fn stage_main(run: impl FnOnce() -> Result<u8>) -> ! {
     main(|| {
         if env::var_os(DRIVER_VAR).is_some() {
             die_with_parent();
-            // The driver starts a stage just before its input, while another stage is at work.
-            Settings::read_ahead();
         }
         run().or_else(|failure| {
             let (mut out, code) = (Output::default(), failure.code());

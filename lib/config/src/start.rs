@@ -22,8 +22,10 @@ macro_rules! quick_start {
     };
 }
 
-/// Does the part of Rust's own start that programs rely on.
+/// Does the part of Rust's own start that programs rely on. These are the programs that
+/// `build.rs` links statically.
 pub fn prepare() {
+    crate::databases::beware();
     // SAFETY: no handler is installed, so no code runs in a signal's context.
     let _ = unsafe { signal(Signal::SIGPIPE, SigHandler::SigIgn) };
     for stream in 0..=2 {

@@ -17,7 +17,7 @@ pub trait Stage {
         Ok(())
     }
 
-    /// Input has run dry or ended, or is about to be given up as malformed.
+    /// Input has run dry for now, or is about to be given up as malformed.
     fn idle(&mut self, _out: &mut Output) -> Result<()> {
         Ok(())
     }
@@ -66,16 +66,12 @@ impl Filter {
                     self.out.flush()?;
                 }
             }
-            self.rest(stage)?;
+            let rested = stage.idle(&mut self.out);
+            self.check(rested);
+            self.out.flush()?;
         }
         let finished = stage.sync(&mut self.out);
         self.check(finished);
-        self.rest(stage)
-    }
-
-    fn rest(&mut self, stage: &mut impl Stage) -> Result<()> {
-        let rested = stage.idle(&mut self.out);
-        self.check(rested);
         self.out.flush()
     }
 

@@ -1,6 +1,6 @@
 //! What we add to ureq's connections: fewer writes, and a short wait for the end of a body.
 
-use std::{cell::Cell, io, time::Duration};
+use std::{cell::Cell, io, sync::Arc, time::Duration};
 
 use ureq::{
     Error,
@@ -25,20 +25,22 @@ pub fn finish(mut body: impl io::Read) {
 
 /// Makes a [`Connection`] of each transport.
 #[derive(Debug)]
-pub(crate) struct Wrap;
+pub(crate) struct Wrap(pub Arc<()>);
 
 #[derive(Debug)]
 pub(crate) struct Connection<T> {
     inner: T,
     /// Output that waits for more: ureq would wake the server for a head, and again for its body.
     held: Vec<u8>,
+    /// Tells the resolver that a connection is open.
+    _holder: Arc<()>,
 }
 
 impl<T: Transport> Connector<T> for Wrap {
     type Out = Connection<T>;
 
     fn connect(&self, _: &ConnectionDetails, inner: Option<T>) -> Result<Option<Self::Out>, Error> {
-        Ok(inner.map(|inner| Connection { inner, held: Vec::new() }))
+        Ok(inner.map(|inner| Connection { inner, held: Vec::new(), _holder: self.0.clone() }))
     }
 }
 

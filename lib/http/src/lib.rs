@@ -49,8 +49,9 @@ impl Client {
             return Ok(agent.clone());
         }
         let config = config(url, self.connect, self.silence)?.build();
-        let connector = DefaultConnector::new().chain(connection::Wrap);
-        let agent = Agent::with_parts(config, connector, names::Names::default());
+        let wrap = connection::Wrap(Arc::default());
+        let names = names::Names::new(&wrap.0);
+        let agent = Agent::with_parts(config, DefaultConnector::new().chain(wrap), names);
         agents.push((proxy, agent.clone()));
         Ok(agent)
     }
@@ -83,8 +84,8 @@ pub fn config(
         .user_agent(concat!("tinyclaw/", env!("CARGO_PKG_VERSION")))
         .http_status_as_error(false)
         .max_redirects(0)
-        // Every turn pays for each page of these.
-        .input_buffer_size(32 << 10)
+        // Every turn pays for each page of these, but a response's head must fit the first.
+        .input_buffer_size(64 << 10)
         .output_buffer_size(32 << 10)
         .timeout_connect(Some(connect))
         .timeout_per_read(Some(silence))

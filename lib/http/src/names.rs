@@ -1,13 +1,12 @@
 //! From a host's name to its addresses.
 
 use std::{
-    fs,
     net::{IpAddr, SocketAddr},
-    process::Command,
-    sync::{Mutex, PoisonError},
+    sync::{Arc, LazyLock, Mutex, PoisonError, Weak},
     time::{Duration, Instant},
 };
 
+use tc_config::databases;
 use ureq::{
     Error,
     config::Config,
@@ -18,12 +17,15 @@ use ureq::{
     },
 };
 
-/// ureq asks at every request, even for a connection that is open.
 const KEPT_FOR: Duration = Duration::from_secs(30);
 
-/// A resolver that keeps its last answer, and is safe in a statically linked program.
-#[derive(Debug, Default)]
-pub(crate) struct Names(Mutex<Option<Answer>>);
+/// A resolver that keeps its last answer while a connection is open: ureq asks at every request.
+#[derive(Debug)]
+pub(crate) struct Names {
+    last: Mutex<Option<Answer>>,
+    /// The connector holds one, and so does each connection.
+    holders: Weak<()>,
+}
 
 #[derive(Debug)]
 struct Answer {
@@ -42,27 +44,33 @@ impl Resolver for Names {
         let place = uri.scheme().zip(uri.authority());
         let place = place.and_then(|(scheme, at)| DefaultResolver::host_and_port(scheme, at));
         let place = place.ok_or_else(|| Error::BadUri(uri.to_string()))?;
-        let last = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(kept) =
-            last().as_ref().filter(|it| it.place == place && it.at.elapsed() < KEPT_FOR)
+        let last = || self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(kept) = last().as_ref().filter(|_| self.holders.strong_count() > 1)
+            && kept.place == place
+            && kept.at.elapsed() < KEPT_FOR
         {
             return Ok(kept.addresses.clone());
         }
-        let addresses = match place.parse::<SocketAddr>().is_err() && needs_modules() {
-            true => self.ask_getent(&place).ok_or(Error::HostNotFound)?,
-            false => DefaultResolver::default().resolve(uri, config, timeout)?,
-        };
+        static HAS_MODULES: LazyLock<bool> = LazyLock::new(|| databases::shun_modules("hosts"));
+        let has_modules = place.parse::<SocketAddr>().is_err() && *HAS_MODULES;
+        let addresses = match DefaultResolver::default().resolve(uri, config, timeout) {
+            Err(error) if has_modules => self.ask_getent(&place).ok_or(error),
+            found => found,
+        }?;
         *last() = Some(Answer { place, addresses: addresses.clone(), at: Instant::now() });
         Ok(addresses)
     }
 }
 
 impl Names {
+    pub fn new(holders: &Arc<()>) -> Self {
+        Self { last: Mutex::default(), holders: Arc::downgrade(holders) }
+    }
+
     fn ask_getent(&self, place: &str) -> Option<ResolvedSocketAddrs> {
         let (host, port) = place.rsplit_once(':')?;
-        let mut getent = Command::new("getent");
-        let listed = getent.args(["ahosts", "--", host]).current_dir("/").output().ok()?.stdout;
-        let streams = str::from_utf8(&listed).ok()?.lines().filter(|it| it.contains(" STREAM"));
+        let listed = databases::getent("ahosts", host)?;
+        let streams = listed.lines().filter(|line| line.contains(" STREAM"));
         let mut addresses = self.empty();
         for address in streams.filter_map(|line| line.split(' ').next()?.parse::<IpAddr>().ok()) {
             // Those that do not fit are the least preferred.
@@ -70,13 +78,4 @@ impl Names {
         }
         (!addresses.is_empty()).then_some(addresses)
     }
-}
-
-/// Whether names may come from more than `/etc/hosts` and DNS, as with mDNS. The C library loads a
-/// module for each other source, which can crash a statically linked program.
-fn needs_modules() -> bool {
-    let settings = fs::read_to_string("/etc/nsswitch.conf").unwrap_or_default();
-    let sources = settings.lines().filter_map(|line| line.trim_start().strip_prefix("hosts"));
-    let mut sources = sources.flat_map(|it| it.split([':', ' ', '\t']));
-    sources.any(|source| !["", "files", "dns"].contains(&source))
 }

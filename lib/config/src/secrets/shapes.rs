@@ -36,6 +36,16 @@ const PREFIXES: &[(&str, usize)] = &[
 /// The length of the shortest of them.
 const SHORTEST: usize = 13;
 
+/// Whether a byte may be part of one. Every byte of every result is looked up.
+const IS_PART: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0_u8);
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
+        byte += 1;
+    }
+    table
+};
+
 /// `text` with [`MARK`] for each common kind of token, and for each line of a private key.
 pub fn redact_shapes(text: &str) -> Cow<'_, str> {
     let mut found: Vec<Range<usize>> = tokens(text).chain(key_lines(text)).collect();
@@ -54,7 +64,7 @@ pub fn redact_shapes(text: &str) -> Cow<'_, str> {
 }
 
 fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
+    let is_part = |byte: &u8| IS_PART[usize::from(*byte)];
     let bytes = text.as_bytes();
     let mut at = 0;
     std::iter::from_fn(move || {

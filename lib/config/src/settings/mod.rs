@@ -19,8 +19,6 @@ pub mod web;
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::{Duration, Instant},
 };
 
 use schemars::JsonSchema;
@@ -32,9 +30,6 @@ use crate::{
     layers,
     trust::{self, Trust},
 };
-
-/// How long settings that were read ahead still count as read afresh.
-const FRESH_FOR: Duration = Duration::from_millis(20);
 
 /// TinyClaw's settings.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -115,12 +110,6 @@ impl Settings {
             true => std::env::current_dir().or_fail(Class::Usage, "the current directory")?,
             false => workspace.into(),
         };
-        if let Some((ready, read_at)) = ahead().take()
-            && ready.workspace == workspace
-            && read_at.elapsed() < FRESH_FOR
-        {
-            return Ok(ready);
-        }
         let trust = trust::check(&workspace)?;
         let merged = layers::merge(layers::all((trust == Trust::Trusted).then_some(&workspace))?);
         let settings = Self::deserialize(&merged).or_fail(Class::Config, "the settings")?;
@@ -131,15 +120,4 @@ impl Settings {
     pub fn here() -> Result<Self> {
         Self::load(Path::new(""))
     }
-
-    /// Reads those of the current directory now, for a next [`Self::load`] that comes at once.
-    pub fn read_ahead() {
-        let settings = Self::here().ok().map(|settings| (settings, Instant::now()));
-        *ahead() = settings;
-    }
-}
-
-fn ahead() -> MutexGuard<'static, Option<(Settings, Instant)>> {
-    static AHEAD: Mutex<Option<(Settings, Instant)>> = Mutex::new(None);
-    AHEAD.lock().unwrap_or_else(PoisonError::into_inner)
 }
