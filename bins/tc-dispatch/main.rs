@@ -27,7 +27,7 @@ use std::{
 use clap::Parser;
 use tc_config::{
     Options, input,
-    options::{PARSED, Sources},
+    options::{self, PARSED, Sources},
     program,
 };
 use tc_events::{Class, Event, Inbound, Line, OrFail, Origin, Output, Result, Stage, Via, stage};
@@ -65,7 +65,7 @@ enum Subcommand {
     #[command(bin_name = "tinyclaw skills")]
     Skills(skills::cli::Args),
     /// List the slash commands and the skills, as JSON lines
-    Commands(Place),
+    Commands(Workspace),
     /// Run `invoke_skill` calls for tc-tool
     Tool,
 }
@@ -73,19 +73,17 @@ enum Subcommand {
 /// The options of a subcommand that looks at a workspace.
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-struct Place {
-    /// The workspace; the default is the current directory
-    #[arg(short = 'C', long, value_name = "DIR", global = true)]
-    project_dir: Option<std::path::PathBuf>,
+struct Workspace {
+    #[command(flatten)]
+    place: options::Place,
     #[command(flatten)]
     sources: Sources,
 }
 
-impl Place {
+impl Workspace {
     fn settings(self) -> Result<tc_config::Settings> {
         self.sources.export();
-        let options = Options { project_dir: self.project_dir, ..Options::default() };
-        tc_config::Settings::load(&options.workspace()?)
+        tc_config::Settings::load(&self.place.workspace()?)
     }
 }
 
@@ -105,8 +103,8 @@ fn main() -> ! {
     if matches!(first.to_str(), Some("skills" | "commands" | "tool")) {
         match Subcommand::parse() {
             Subcommand::Skills(args) => program::main(|| print(&skills::cli::run(args)?)),
-            Subcommand::Commands(place) => {
-                program::main(|| print(&commands::as_json(&place.settings()?)?))
+            Subcommand::Commands(workspace) => {
+                program::main(|| print(&commands::as_json(&workspace.settings()?)?))
             }
             Subcommand::Tool => program::stage_main(|| {
                 Ok(tc_extend::calls::serve(&[skills::TOOL], skills::tool::answer))

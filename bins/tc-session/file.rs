@@ -123,6 +123,19 @@ impl TranscriptFile {
         Ok(())
     }
 
+    /// A last line with no line end is either whole, and gets one, or torn by a crash, and is set aside.
+    pub fn mend_tail(&self) -> Result<Option<String>> {
+        let (end, mut last) = (self.len()?, [b'\n']);
+        self.checked("read", self.file.read_at(&mut last, end.saturating_sub(1)))?;
+        if last == [b'\n'] {
+            return Ok(None);
+        }
+        match self.checked("read", self.backward()?.previous())? {
+            Some((start, raw)) if raw.parse().is_err() => self.set_aside(start..end).map(Some),
+            _ => self.append(end, b"\n").map(|()| None),
+        }
+    }
+
     /// Moves a damaged line to a file beside the transcript, and gives a note that says so.
     pub fn set_aside(&self, range: Range<u64>) -> Result<String> {
         let path =

@@ -7,6 +7,7 @@ mod effects;
 mod file;
 mod lock;
 mod session;
+mod standing;
 mod views;
 
 use std::{

@@ -3,7 +3,6 @@
 use std::{
     env,
     io::Write,
-    os::unix::fs::FileExt,
     time::{Duration, Instant},
 };
 
@@ -11,8 +10,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tc_config::{Secrets, Settings, paths, settings::extend::Moment, state};
 use tc_events::{
-    self as events, Class, Done, Event, FORMAT_VERSION, Failure, Kind, RawLine, Result, Stamp,
-    Step, System, Tools,
+    self as events, Class, Done, Event, FORMAT_VERSION, Failure, Result, Stamp, Step,
     progress::{Next, Progress},
     transcript,
 };
@@ -21,6 +19,7 @@ use crate::{
     effects,
     file::{Hold, TranscriptFile},
     lock::LENT_VAR,
+    standing::Standing,
 };
 
 /// The exit code given to a turn whose process was killed outright.
@@ -53,15 +52,6 @@ pub struct Session {
     standing: Option<Standing>,
     /// What the write lock is held for.
     batch: Option<Batch>,
-}
-
-/// What holds for the conversation, however long ago it was stored.
-#[derive(Clone, Default)]
-pub struct Standing {
-    pub system: System,
-    pub tools: Tools,
-    /// Where in the file the messages start that no compaction covers.
-    pub context_start: u64,
 }
 
 #[derive(Default)]
@@ -228,30 +218,9 @@ impl Session {
         Ok(())
     }
 
-    /// Reads back no further than the last compaction reaches.
     pub fn standing(&mut self) -> Result<&mut Standing> {
         if self.standing.is_none() {
-            let (mut system, mut tools, mut through, mut context_start) = (None, None, None, 0);
-            let mut lines = self.file.backward()?;
-            while let Some((offset, raw)) = self.file.checked("read", lines.previous())? {
-                let matters =
-                    matches!(raw.kind(), Ok(Kind::System | Kind::Tools | Kind::Compaction));
-                let Some(Ok(line)) = (matters || through.is_some()).then(|| raw.parse()) else {
-                    continue;
-                };
-                if line.stamp.seq.zip(through).is_some_and(|(seq, through)| seq <= through) {
-                    break;
-                }
-                match line.event {
-                    Event::System(found) => _ = system.get_or_insert(found),
-                    Event::Tools(found) => _ = tools.get_or_insert(found),
-                    Event::Compaction(found) => _ = through.get_or_insert(found.through),
-                    _ => {}
-                }
-                context_start = if through.is_some() { offset } else { 0 };
-            }
-            let (system, tools) = (system.unwrap_or_default(), tools.unwrap_or_default());
-            self.standing = Some(Standing { system, tools, context_start });
+            self.standing = Some(Standing::read(&self.file)?);
         }
         Ok(self.standing.get_or_insert_default())
     }
@@ -276,7 +245,7 @@ impl Session {
         if self.file.len()? == self.end {
             return Ok(());
         }
-        self.mend_tail()?;
+        self.file.mend_tail()?.into_iter().for_each(|note| self.warn(note));
         self.end = self.file.len()?;
         (self.own_start, self.standing) = (self.end, None);
         (self.progress, self.turn_start) =
@@ -289,19 +258,6 @@ impl Session {
             }
         }
         Ok(())
-    }
-
-    /// A last line with no line end is either whole, and gets one, or torn by a crash.
-    fn mend_tail(&mut self) -> Result<()> {
-        let (end, mut last) = (self.file.len()?, [b'\n']);
-        self.file.checked("read", self.file.file.read_at(&mut last, end.saturating_sub(1)))?;
-        if last == [b'\n'] {
-            return Ok(());
-        }
-        match self.file.checked("read", self.file.backward()?.previous().map(torn_at))? {
-            Some(start) => self.file.set_aside(start..end).map(|note| self.warn(note)),
-            None => self.file.append(end, b"\n"),
-        }
     }
 
     /// Every turn ends in `done`. This one is not printed: it would pass for the new turn's.
@@ -340,10 +296,6 @@ impl Drop for Session {
     fn drop(&mut self) {
         effects::log_accesses(self);
     }
-}
-
-fn torn_at(last: Option<(u64, RawLine<'_>)>) -> Option<u64> {
-    last.filter(|(_, raw)| raw.parse().is_err()).map(|(start, _)| start)
 }
 
 fn to_json(event: &Event) -> String {

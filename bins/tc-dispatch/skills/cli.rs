@@ -7,7 +7,7 @@ use tc_config::{Settings, state};
 use tc_events::{Class, Failure, OrFail, Result, text};
 
 use super::{MAIN_FILE, Skill, Skills, own_dir, skill::is_name};
-use crate::{Place, commands};
+use crate::{Workspace, commands};
 
 const TEMPLATE: &str = "\
 description: Say what this skill does, and when to use it
@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, global = true)]
     json: bool,
     #[command(flatten)]
-    place: Place,
+    workspace: Workspace,
 }
 
 #[derive(clap::Subcommand)]
@@ -45,7 +45,7 @@ enum Verb {
 
 /// What to print.
 pub fn run(args: Args) -> Result<String> {
-    let settings = args.place.settings()?;
+    let settings = args.workspace.settings()?;
     let skills = Skills::load(&settings)?;
     match args.verb.unwrap_or(Verb::List) {
         Verb::List => {

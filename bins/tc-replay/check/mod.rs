@@ -8,7 +8,7 @@ mod walk;
 use std::path::Path;
 
 use ignore::WalkBuilder;
-use tc_config::{Options, Settings};
+use tc_config::{Settings, options::Place};
 use tc_events::{Class, Failure, OrFail, Output, Result, exit, text};
 
 use crate::transcript::Transcript;
@@ -24,8 +24,7 @@ pub fn run(
     workspace: Option<&Path>,
     out: &mut Output,
 ) -> Result<u8> {
-    let resolve =
-        |dir: &Path| Options { project_dir: Some(dir.into()), ..Options::default() }.workspace();
+    let resolve = |dir: &Path| Place { project_dir: Some(dir.into()) }.workspace();
     let workspace = workspace.map(resolve).transpose()?;
     let settings = Settings::load(workspace.as_deref().unwrap_or(Path::new("")))?;
     let mut dispatch = Oracle::start(&settings, "dispatch", "--rebuild")?;
