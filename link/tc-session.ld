@@ -379,7 +379,7 @@ SECTIONS {
 *(.text*._ZN9tc_events8progress8Progress7abandon17h9aaeb771422b4269E*)
 *(.text*._ZN10serde_json4read12parse_escape17h60ff761da5b5f5cbE*)
 *(.text*._RNvMs3_NtCslNYArtu3iFV_5alloc7raw_vecINtB5_6RawVechE8grow_oneB7_*)
-*(.text*._ZN10tc_session7session7Session8standing17h07991288a08eaf7fE*)
+*(.text*._ZN10tc_session7session7Session8standing17h6a4b7dd929e002b5E*)
 *(.text*._RNvXs4_NtCslNYArtu3iFV_5alloc6stringNtB5_6StringNtNtCsgEmfK2I1SDS_4core5clone5Clone5clone*)
 *(.text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h6166c30d812f3c6eE*)
 *(.text*._ZN10serde_json3raw8RawValue13from_borrowed17h854239deaa9db28bE*)
