@@ -1,7 +1,9 @@
 //! Which agent answers a message, where it works, and whose memories it has.
 
 use tc_config::{
-    Options, Settings, paths,
+    Options, Settings,
+    options::Place,
+    paths,
     settings::prompt::{Chats, DEFAULT_AGENT, Profile},
 };
 use tc_events::{Class, Failure, Origin, Result, Via};
@@ -32,7 +34,7 @@ pub fn route(options: &Options, origin: &Origin) -> Result<(Settings, Option<Pro
         );
         return Err(Failure::new(Class::Config, message));
     }
-    let workspace = Options { project_dir: Some(dir), ..Options::default() }.workspace()?;
+    let workspace = Place { project_dir: Some(dir) }.workspace()?;
     Ok((Settings::load(&workspace)?, agent))
 }
 

@@ -2,8 +2,8 @@
 
 use std::{
     io::{self, PipeReader, PipeWriter},
-    os::fd::AsFd,
-    process::Command,
+    os::{fd::AsFd, unix::process::ExitStatusExt},
+    process::{Command, ExitStatus},
     thread,
     time::{Duration, Instant},
 };
@@ -11,11 +11,9 @@ use std::{
 use nix::{
     errno::Errno,
     fcntl::{FcntlArg, OFlag, fcntl},
+    libc,
     poll::{PollFd, PollFlags, PollTimeout, poll},
-    sys::{
-        signal::{Signal, kill},
-        wait::{WaitPidFlag, WaitStatus, waitpid},
-    },
+    sys::signal::{Signal, kill},
     unistd::Pid,
 };
 use tc_events::Reader;
@@ -29,6 +27,8 @@ pub struct Process {
     /// `None` once it has been told that no more is coming.
     pub stdin: Option<PipeWriter>,
     pub stdout: Reader<PipeReader>,
+    /// How much of its outbox it has been given.
+    pub written: usize,
 }
 
 impl Process {
@@ -37,7 +37,7 @@ impl Process {
         let ((input, stdin), (stdout, output)) = (io::pipe()?, io::pipe()?);
         fcntl(&stdin, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         let pid = spawn(command, input, output)?;
-        Ok(Self { pid, stdin: Some(stdin), stdout: Reader::new(stdout) })
+        Ok(Self { pid, stdin: Some(stdin), stdout: Reader::new(stdout), written: 0 })
     }
 
     /// Sends `signal`, if there is one, and waits a little before it kills. Says how the process ended.
@@ -48,19 +48,14 @@ impl Process {
         drop(self);
         let deadline = Instant::now() + GRACE;
         let status = loop {
-            match waitpid(pid, Some(WaitPidFlag::WNOHANG)) {
-                Ok(WaitStatus::StillAlive) if Instant::now() >= deadline => break reap(pid),
-                Ok(WaitStatus::StillAlive) => thread::sleep(Duration::from_millis(2)),
-                ended => break ended,
+            match wait(pid, libc::WNOHANG) {
+                Ok(None) if Instant::now() >= deadline => break reap(pid),
+                Ok(None) => thread::sleep(Duration::from_millis(2)),
+                Ok(Some(status)) => break Ok(status),
+                Err(error) => break Err(error),
             }
         };
-        match status {
-            Ok(WaitStatus::Exited(_, code)) => format!("exit status: {code}"),
-            Ok(WaitStatus::Signaled(_, signal, _)) => {
-                format!("signal: {} ({signal})", signal as i32)
-            }
-            _ => "for no known reason".into(),
-        }
+        status.map_or_else(|error| error.to_string(), |status| status.to_string())
     }
 
     /// Waits for one that has been told that no more is coming.
@@ -72,14 +67,23 @@ impl Process {
     }
 }
 
-fn reap(pid: Pid) -> nix::Result<WaitStatus> {
+fn reap(pid: Pid) -> nix::Result<ExitStatus> {
     let _ = kill(pid, Signal::SIGKILL);
     loop {
-        match waitpid(pid, None) {
-            Err(Errno::EINTR) => {}
-            ended => return ended,
+        match wait(pid, 0) {
+            Ok(Some(status)) => return Ok(status),
+            Ok(None) | Err(Errno::EINTR) => {}
+            Err(error) => return Err(error),
         }
     }
+}
+
+/// As `Child::try_wait`, which a process that was not started by `Command` cannot have.
+fn wait(pid: Pid, flags: libc::c_int) -> nix::Result<Option<ExitStatus>> {
+    let mut status = 0;
+    // SAFETY: the call writes one integer.
+    let ended = Errno::result(unsafe { libc::waitpid(pid.as_raw(), &mut status, flags) })?;
+    Ok((ended != 0).then(|| ExitStatus::from_raw(status)))
 }
 
 pub fn until(deadline: Option<Instant>) -> PollTimeout {

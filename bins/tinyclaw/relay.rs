@@ -59,7 +59,7 @@ impl<'a> Relay<'a> {
         // Calls without side effects need not wait until their verdicts are stored, so a batch of
         // only those goes to the session and to the tool stage at once.
         if let Some(mut batch) = self.harmless.take().filter(|_| from == Policy) {
-            if is_harmless(raw)? {
+            if is_harmless(raw, kind)? {
                 batch.push(raw.bytes.into());
                 self.harmless = Some(batch);
                 return Ok(kind);
@@ -141,8 +141,8 @@ impl<'a> Relay<'a> {
 }
 
 /// Whether a line from policy only recaps the turn, or lets a stored call run as it is and look.
-fn is_harmless(raw: RawLine<'_>) -> Result<bool> {
-    let line = if raw.kind()? == Kind::ToolCall { raw.parse() } else { raw.skim() }?;
+fn is_harmless(raw: RawLine<'_>, kind: Kind) -> Result<bool> {
+    let line = if kind == Kind::ToolCall { raw.parse() } else { raw.skim() }?;
     let Line { event: Event::ToolCall(call), stamp, .. } = line else {
         return Ok(line.stamp.recap);
     };

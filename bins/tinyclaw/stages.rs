@@ -63,14 +63,12 @@ pub struct Stages<'a> {
     /// The driver's own options, which `tc-dispatch` lays each message's over.
     run: &'a Run,
     running: [Option<Process>; 5],
-    /// How much of its outbox each has been given.
-    written: [usize; 5],
 }
 
 impl<'a> Stages<'a> {
     pub fn new(settings: Settings, run: &'a Run) -> Self {
-        let (outboxes, running, written) = Default::default();
-        Self { settings, run, outboxes, wants_deltas: true, running, written }
+        let (outboxes, running) = Default::default();
+        Self { settings, run, outboxes, wants_deltas: true, running }
     }
 
     /// Starts a stage unless it is running, and gives it what it can take of its outbox.
@@ -96,7 +94,7 @@ impl<'a> Stages<'a> {
                 .env(program::DRIVER_VAR, std::process::id().to_string());
             let started = Process::start(&mut command);
             let process = started.map_err(|error| program::cannot_start(&command, &error))?;
-            (self.running[role as usize], self.written[role as usize]) = (Some(process), 0);
+            self.running[role as usize] = Some(process);
         }
         self.write(role);
         Ok(())
@@ -189,8 +187,8 @@ impl<'a> Stages<'a> {
     /// Gives a running stage what it can take of its outbox.
     pub fn write(&mut self, role: Role) {
         let outbox = &mut self.outboxes.0[role as usize];
-        let written = &mut self.written[role as usize];
-        let Some(Process { stdin: Some(stdin), .. }) = &mut self.running[role as usize] else {
+        let Some(Process { stdin: Some(stdin), written, .. }) = &mut self.running[role as usize]
+        else {
             return;
         };
         while *written < outbox.len() {

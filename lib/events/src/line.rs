@@ -5,10 +5,7 @@ use std::{borrow::Cow, fmt};
 use jiff::Timestamp;
 use serde::{
     Deserialize, Deserializer, Serialize,
-    de::{
-        DeserializeSeed, IgnoredAny, IntoDeserializer, MapAccess, Visitor,
-        value::MapAccessDeserializer,
-    },
+    de::{DeserializeSeed, IntoDeserializer, MapAccess, Visitor, value::MapAccessDeserializer},
 };
 
 use crate::{Class, Event, Failure, Kind, Result, is_default};
@@ -121,16 +118,14 @@ impl<'de> Visitor<'de> for Body {
         let mut stamp = Stamp::default();
         let event = match self.kind {
             // A stranger's `seq` or `ts` may mean anything.
-            Kind::Unknown => skip(fields),
-            _ if !self.wants_event => skip(Unstamped(fields, &mut stamp)),
-            kind => kind.parse(MapAccessDeserializer::new(Unstamped(fields, &mut stamp))),
+            Kind::Unknown => self.kind.parse(MapAccessDeserializer::new(fields)),
+            kind => {
+                let kind = if self.wants_event { kind } else { Kind::Unknown };
+                kind.parse(MapAccessDeserializer::new(Unstamped(fields, &mut stamp)))
+            }
         }?;
         Ok((event, stamp))
     }
-}
-
-fn skip<'de, M: MapAccess<'de>>(fields: M) -> Result<Event, M::Error> {
-    IgnoredAny.visit_map(fields).map(|_| Event::Unknown)
 }
 
 /// An event's fields, less those of its [`Stamp`], which are set aside on the way.
