@@ -84,7 +84,8 @@ fn background_jobs_and_tmpdir_last_for_the_turn() {
         "touch $TMPDIR/go; until [ -e $TMPDIR/went ]; do sleep 0.01; done; echo -n $TMPDIR",
         NONE,
     );
-    assert!(processes_with(&nap) > 0 && Path::new(&tmp).exists());
+    wait_for("the job to go on", || naps(&nap) == 1);
+    assert!(Path::new(&tmp).exists());
     turn.end();
     wait_for("the job to die", || processes_with(&nap) == 0);
     assert!(!Path::new(&tmp).exists());
@@ -112,19 +113,19 @@ fn a_command_dies_with_the_tool() {
 
 #[test]
 fn a_daemon_ends_with_its_commands_timeout_and_with_a_signal_between_commands() {
-    let (home, naps) = (Home::new(), [unique_nap(), unique_nap()]);
-    let daemon = |n: usize| format!("(setsid sleep {} >&- 2>&- &)", naps[n]);
+    let (home, times) = (Home::new(), [unique_nap(), unique_nap()]);
+    let daemon = |n: usize| format!("(setsid sleep {} >&- 2>&- &)", times[n]);
     let mut turn = Turn::start(&home, System::AsItIs);
     let tmp = turn.succeeds(&format!("{}; echo $TMPDIR", daemon(0)), NONE);
     let late = json!({"command": format!("{}; sleep 300", daemon(1)), "timeout_s": 1});
     assert_has(&turn.call(late, NONE).1, "timed out");
-    wait_for("the second daemon to die", || processes_with(&naps[1]) == 0);
-    assert_eq!(processes_with(&naps[0]), 1);
+    wait_for("the second daemon to die", || processes_with(&times[1]) == 0);
+    wait_for("the first daemon to live on", || naps(&times[0]) == 1);
 
     let stage = format!("/proc/{}/status", turn.tool.pid());
     wait_for("the tool to wait for input", || home.read(&stage).contains("S (sleeping)"));
     turn.tool.signal(Signal::SIGTERM);
-    wait_for("the first daemon to die", || processes_with(&naps[0]) == 0);
+    wait_for("the first daemon to die", || processes_with(&times[0]) == 0);
     // Waiting closes its input, which would end it too, and perhaps first.
     wait_for("the tool to end", || turn.tool.child.try_wait().unwrap().is_some());
     turn.tool.wait().exits(143);

@@ -169,11 +169,17 @@ pub fn commit_all(home: &Home) {
     .ok();
 }
 
-/// How many processes have `word` in their command line.
+/// How many processes have `word` in their command line. One that is in the middle of an exec has
+/// none, so wait for a count above zero, and do not assert it.
 pub fn processes_with(word: &str) -> usize {
     let all = std::fs::read_dir("/proc").unwrap().flatten();
     let lines = all.filter_map(|entry| std::fs::read(entry.path().join("cmdline")).ok());
     lines.filter(|line| String::from_utf8_lossy(line).contains(word)).count()
+}
+
+/// How many processes are `sleep NAP` itself, and not a shell that may yet run it.
+pub fn naps(nap: &str) -> usize {
+    processes_with(&format!("sleep\0{nap}"))
 }
 
 /// A time for `sleep` that no other process has.
