@@ -101,15 +101,18 @@ fn each_line(
         let Some(raw) = lines.buffered() else { continue };
         if raw.kind().and_then(|kind| if wanted(kind) { take(start, raw) } else { Ok(()) }).is_err()
         {
-            damaged.push(start..range.start + lines.position());
+            let seen = raw.bytes.to_vec();
+            damaged.push((start..range.start + lines.position(), seen));
         }
     }
-    for line in damaged {
-        // A running turn may be about to write.
+    for (line, seen) in damaged {
+        // Another process may be about to write, or may have repaired it and written in its place.
         session.file.set_write_lock(true)?;
-        let note = session.file.set_aside(line)?;
+        if session.file.lines(line.start..u64::MAX).read()?.is_some_and(|raw| raw.bytes == seen) {
+            let note = session.file.set_aside(line)?;
+            session.warn(note);
+        }
         session.file.set_write_lock(false)?;
-        session.warn(note);
     }
     Ok(())
 }

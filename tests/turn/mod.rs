@@ -5,6 +5,7 @@ mod command_line;
 mod cron;
 mod parking;
 mod real_model;
+mod repair;
 mod resident;
 mod script;
 mod stages;
