@@ -89,8 +89,8 @@ fn other_processes_cannot_be_touched_or_read() {
 #[test]
 fn our_terminal_and_descriptors_are_not_lent() {
     let home = Home::new();
-    let terminal = nix::pty::openpty(None, None).unwrap();
-    let name = nix::unistd::ttyname(&terminal.slave).unwrap();
+    let (_master, slave) = open_terminal((80, 24));
+    let name = nix::unistd::ttyname(&slave).unwrap();
     let command = format!(
         "for to in /dev/tty {}; do echo x > $to && echo reached; done; echo x >&7 && echo reached; echo ran",
         name.display()

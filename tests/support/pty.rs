@@ -3,7 +3,10 @@
 use std::{
     fs::File,
     io::{Read, Write},
-    os::{fd::AsRawFd, unix::process::CommandExt},
+    os::{
+        fd::{AsRawFd, OwnedFd},
+        unix::process::CommandExt,
+    },
     process::Stdio,
     sync::{Arc, Mutex, MutexGuard},
     thread::{self, JoinHandle},
@@ -51,20 +54,7 @@ impl Pty {
     }
 
     pub fn start(home: &Home, argv: &[&str], size: (u16, u16), pipes_stdin: bool) -> Self {
-        // Not `openpty`, whose descriptors the programs of other tests would inherit.
-        let master = posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC).unwrap();
-        grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
-        // SAFETY: the lock keeps other threads from calling it meanwhile.
-        let name = NAMING.lock().map(|_lock| unsafe { ptsname(&master) }).unwrap().unwrap();
-        let slave = nix::fcntl::open(
-            &*name,
-            OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC,
-            nix::sys::stat::Mode::empty(),
-        )
-        .unwrap();
-        let master = File::from(std::os::fd::OwnedFd::from(master));
-        set_size(&master, size);
-
+        let (master, slave) = open_terminal(size);
         let end = || Stdio::from(slave.try_clone().unwrap());
         let mut command = home.command(argv);
         command.stdin(if pipes_stdin { Stdio::piped() } else { end() }).stdout(end()).stderr(end());
@@ -212,6 +202,23 @@ pub fn draw(home: &Home, size: (u16, u16), events: &[Value]) -> Emulator {
     // With `usage` in the same write, a short reply is closed before any preview of it is drawn.
     pty.send(&[events, &[json!({"type": "usage"})]].concat());
     pty.finish(0)
+}
+
+/// A master and its slave. Those of `openpty` would be inherited by the programs of other tests.
+pub fn open_terminal(size: (u16, u16)) -> (File, OwnedFd) {
+    let master = posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC).unwrap();
+    grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+    // SAFETY: the lock keeps other threads from calling it meanwhile.
+    let name = NAMING.lock().map(|_lock| unsafe { ptsname(&master) }).unwrap().unwrap();
+    let slave = nix::fcntl::open(
+        &*name,
+        OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC,
+        nix::sys::stat::Mode::empty(),
+    )
+    .unwrap();
+    let master = File::from(OwnedFd::from(master));
+    set_size(&master, size);
+    (master, slave)
 }
 
 fn set_size(master: &File, (columns, rows): (u16, u16)) {

@@ -174,7 +174,12 @@ impl Drop for Server {
     }
 }
 
-/// A loopback port on which nothing listens just now.
+/// A loopback port on which nothing listens, until a server that is told its number does.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    // While a socket is bound to it, the kernel gives it to no other test. As that socket never
+    // listens, a server with either of these options can bind beside it.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).and_then(|()| socket.set_reuseport(true)).unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    std::mem::ManuallyDrop::new(socket).local_addr().unwrap().port()
 }

@@ -321,11 +321,10 @@ fn a_terminal_gets_a_bar_with_the_rate_the_cost_and_the_time_left() {
     let _provider =
         home.serve([Reply { delay: Duration::from_millis(100), ..Reply::text("ok") }.into()]);
     home.put("in", items(5));
-    let size = nix::pty::Winsize { ws_row: 24, ws_col: 100, ws_xpixel: 0, ws_ypixel: 0 };
-    let terminal = nix::pty::openpty(&size, None).unwrap();
+    let (master, slave) = open_terminal((100, 24));
     let command = ["sh", "-c", "exec tinyclaw batch -j 1 '{{name}}' < in"];
-    let running = Running::start(home.command(&command).stderr(terminal.slave));
-    let mut lines = BufReader::new(std::fs::File::from(terminal.master)).lines();
+    let running = Running::start(home.command(&command).stderr(slave));
+    let mut lines = BufReader::new(master).lines();
     let drawn = lines.next().unwrap().unwrap();
     assert_eq!(running.wait().ok().events().len(), 5);
     for part in ["/5", "/s", " left", "5 records, $0.0055"] {
