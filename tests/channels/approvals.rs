@@ -36,7 +36,7 @@ fn an_owner_approves_only_a_call_that_was_shown() {
 fn an_owner_is_shown_a_scheduled_jobs_call_and_approves_it() {
     let write = call("write_file", json!({"path": "a.txt", "content": "by the job"}));
     let bot = Bot::new([write, say("hello"), say("written"), say("still here")]);
-    bot.home.claw(&["cron", "add", "--id=j", "--to=telegram:1001", "@daily", "write"]).ok();
+    bot.home.claw(&["cron", "add", "--id=j", "--to=telegram:1001", "every 1d", "write"]).ok();
     bot.home.claw(&["cron", "run", "j"]).exits(4);
     let _gateway = bot.serve();
     bot.ask("the word is quince", "hello");

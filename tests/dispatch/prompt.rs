@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::Timestamp;
 
 use super::*;
 
@@ -40,10 +40,7 @@ fn a_section_is_there_only_when_it_applies() {
 #[test]
 fn files_come_in_their_order_with_the_notes_of_two_days() {
     let home = home();
-    // Where it is about noon, so that no midnight passes during the test.
-    let hours = 12 - Timestamp::now().to_zoned_datetime(TimeZone::UTC).hour();
-    let zone = format!("Etc/GMT{:+}", -hours);
-    home.configure(json!({"agent": {"timezone": zone}}));
+    let zone = home.at_noon();
     let today = Timestamp::now().in_tz(&zone).unwrap().date();
     let yesterday = today.yesterday().unwrap();
     let names = "SOUL IDENTITY USER TOOLS TINYCLAW CLAUDE AGENTS BOOTSTRAP MEMORY";

@@ -89,7 +89,7 @@ fn dates_in_a_query_pick_their_days() {
     let home = Home::new();
     let days = ["2031-04-09T23:30:00-05:00", "2031-06-20", "2032-06-02 08:00", "2032-12-30"];
     add(&home, &days.map(|at| json!({"text": format!("backup {}", at.len()), "at": at})));
-    add_texts(&home, &["fresh paint"]);
+    add(&home, &[json!({"text": "old paint", "at": "2027-01-04"})]);
     for (query, day) in [
         ("backup on 9 April 2031", days[0]),
         ("backup, Apr 9th", days[0]),
@@ -103,6 +103,8 @@ fn dates_in_a_query_pick_their_days() {
     ] {
         assert_eq!(memory(&home, &["search", query]).ok().events()[0]["at"], day, "{query}");
     }
+    // Not earlier, as today may be the 9th of April.
+    add_texts(&home, &["fresh paint"]);
     // One of the two holds even if midnight has just passed.
     assert_has(
         &[found(&home, "today"), found(&home, "yesterday")].concat().join(" "),

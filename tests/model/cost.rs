@@ -9,6 +9,13 @@ use super::*;
 /// The mock's price, in USD.
 const PER_TOKEN: f64 = 1e-5;
 
+/// Budgets and the ledger go by days and months.
+fn home() -> Home {
+    let home = super::home();
+    home.at_noon();
+    home
+}
+
 fn cap(request: &Request) -> u64 {
     request.body["max_tokens"].as_u64().unwrap()
 }

@@ -15,6 +15,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use jiff::{Timestamp, tz::TimeZone};
 use nix::{
     sys::signal::{SigHandler, Signal, kill, killpg, signal},
     unistd::{Pid, setsid},
@@ -105,6 +106,14 @@ impl Home {
             fs::read_to_string(&path).map_or(json!({}), |text| json5::from_str(&text).unwrap());
         merge(&mut all, settings);
         self.put(path, serde_json::to_string_pretty(&all).unwrap());
+    }
+
+    /// Sets a time zone in which it is about noon, so that no midnight passes during the test.
+    pub fn at_noon(&self) -> String {
+        let hours = 12 - Timestamp::now().to_zoned_datetime(TimeZone::UTC).hour();
+        let zone = format!("Etc/GMT{:+}", -hours);
+        self.configure(json!({"agent": {"timezone": zone}}));
+        zone
     }
 
     pub fn set_env(&mut self, name: &str, value: impl ToString) {
