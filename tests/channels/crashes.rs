@@ -78,8 +78,8 @@ fn a_guests_turn_goes_on_as_a_guests() {
     drop(gateway);
 
     let _gateway = bot.serve();
-    wait_for("an answer", || bot.chat.texts(GUEST).len() == 3);
-    assert_eq!(bot.chat.texts(GUEST)[2], "for the guest");
+    bot.chat.hears(GUEST, "for the guest");
+    assert_eq!(bot.chat.texts(GUEST)[2..], ["for the guest"]);
     assert_eq!(bot.model.last().tools(), bot.model.requests()[0].tools());
 }
 

@@ -84,6 +84,9 @@ fn an_executable_is_a_channel_like_any_other() {
     assert_eq!(delivered[0]["to"], json!({"peer": "band 7/a"}));
     assert_eq!((model.count(), home.read("../env").as_str()), (1, "radio-token-canary no key\n"));
     assert_has(&model.last().raw, "fetched --page 1");
+    wait_for("both acks", || {
+        home.has("../acks") && home.read("../acks").matches('\n').count() >= 2
+    });
     assert_eq!(field(&events(&home.read("../acks")), "id"), ["m1", "m1"]);
     assert_has(&home.read("../stderr"), "line 1 is no message");
 }

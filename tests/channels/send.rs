@@ -75,13 +75,15 @@ fn an_outage_keeps_the_message_and_a_refusal_does_not() {
         .fail("sendMessage", [refusal(403, "Forbidden: bot was blocked by the user", json!({}))]);
     assert_has(&send(&bot, "refused", &["telegram:1"]).exits(1).stderr, "blocked");
 
-    bot.chat.fail("sendMessage", [dropped(), dropped(), dropped()]);
+    // It lasts until it is ended below: on a slow disk, a pause is over by the time it is stored.
+    bot.chat.fail("sendMessage", vec![dropped(); 100]);
     for text in ["first", "second", "second"] {
         assert_has(
             &send(&bot, text, &["telegram:1", "--timeout=0.1"]).exits(75).stderr,
             "stays in the outbox",
         );
     }
+    bot.chat.fail("sendMessage", []);
     send(&bot, "third", &["telegram:1"]).ok();
     assert_eq!(bot.chat.texts(1), ["first", "second", "third"]);
 }

@@ -1,6 +1,6 @@
 //! What is Telegram's own: polling, webhooks, files, and its ways of failing.
 
-use std::{fs, time::Instant};
+use std::fs;
 
 use serde_json::json;
 
@@ -23,7 +23,7 @@ fn it_outlasts_a_dropped_connection_a_redelivery_and_a_rate_limit() {
     let update = bot.chat.say(OWNER, "hello");
     let left = || bot.chat.state().faults["sendMessage 1001"].len();
     wait_for("the request", || bot.model.count() == 1);
-    let before_the_limit = Instant::now();
+    let before_the_limit = bot.model.last().at;
     wait_for("the rate limit", || left() < 2);
     bot.chat.say(7, "me too");
     bot.chat.hears(7, "meanwhile");

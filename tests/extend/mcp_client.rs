@@ -87,13 +87,19 @@ fn a_server_may_change_a_file_in_its_command_and_old_lists_go() {
 #[test]
 fn a_server_that_hangs_or_dies_fails_that_call_alone() {
     let home = with_server(json!({"timeoutSec": 3}));
-    let results = run(&home, &["s__hang", "s__name", "s__die", "s__flood"]);
+    let results = run(&home, &["s__hang", "s__name", "s__die", "s__name"]);
     assert_eq!(field(&results, "ok"), [false, true, false, true]);
     assert_has(output(&results[0]), "did not answer in time");
     assert_has(output(&results[2]), "(exit 3) out of memory");
-    assert!(output(&results[3]).len() < 31_000 && output(&results[3]).contains(" 100000"));
     assert!(home.has("cancelled"));
     wait_for_the_end_of(&home, "pid");
+}
+
+#[test]
+fn a_flood_on_stderr_blocks_nothing_and_a_long_result_is_cut() {
+    let flood = &run(&with_server(json!({})), &["s__flood"])[0];
+    assert_eq!(flood["ok"], true);
+    assert!(output(flood).len() < 31_000 && output(flood).contains(" 100000"));
 }
 
 #[test]

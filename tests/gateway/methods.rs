@@ -1,6 +1,6 @@
 //! The methods that pass their work to another program.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::support::*;
@@ -110,7 +110,9 @@ fn a_job_runs_when_it_is_due_and_its_end_is_broadcast() {
         "cron.add",
         json!({"schedule": "2s", "type": "every", "prompt": "remind me", "id": "r"}),
     );
-    let reminder = client.event("chat.message");
+    // If the first run is slow, the next is reported as skipped before it ends.
+    let is_run = |it: &Value| it["method"] == "chat.message" && it["params"]["status"] != "skipped";
+    let reminder = client.frame(is_run)["params"].take();
     assert_eq!((&reminder["text"], &reminder["job"]), (&json!("Stretch."), &json!("r")));
     assert_has(&provider.requests()[0].raw, "remind me");
     assert_eq!(client.event("approval.request")["toolName"], "write_file");

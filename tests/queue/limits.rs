@@ -95,6 +95,10 @@ fn a_rate_limit_on_one_worker_holds_back_another() {
     let provider = host.serve([limited.header("retry-after", "3").into(), echo()]);
     let (desk, other) = (Home::new(), twin(&host));
     let _workers = [&host, &other].map(|host| worker(host, &nats.url, &["-j", "1"]));
+    // A worker hears only of pauses that are called after its start, which ends with this folder.
+    wait_for("both workers", || {
+        [&host, &other].iter().all(|it| it.sh("ls -d ~/tinyclaw-worker-*").code == 0)
+    });
     let argv = ["tinyclaw", "batch", "--queue", &nats.url, "--job", "j", "--lines", "{{line}}"];
     let mut job = Running::start(desk.command(&argv).stdin(Stdio::piped()));
     let mut input = job.child.stdin.take().unwrap();

@@ -65,6 +65,7 @@ fn lines_typed_during_a_turn_are_sent_after_it() {
     pty.press("two\rthree\r");
     gate.wait();
     pty.wait_until("three answers", |text| text.matches("\nok\n").count() == 3);
+    pty.wait_for_prompt();
     assert_eq!(messages(&home), ["one", "two", "three"]);
     assert_eq!(pty.text().matches("two").count(), 1);
 }

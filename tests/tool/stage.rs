@@ -96,7 +96,6 @@ fn calls_that_only_look_run_side_by_side() {
 #[test]
 fn a_drop_in_tool_has_the_limits_of_a_command() {
     let home = Home::new();
-    home.configure(json!({"sandbox": {"timeoutSec": 2}}));
     drop_in(&home, "mirror", "cat; pwd");
     drop_in(&home, "flood", "seq 1000000");
     drop_in(&home, "hang", "echo half; sleep 300");
@@ -107,8 +106,9 @@ fn a_drop_in_tool_has_the_limits_of_a_command() {
     );
     let flood = gives(&home, "flood", json!({}));
     assert!(flood.len() < 31_000 && flood.contains("left out") && flood.ends_with("1000000\n"));
-    assert_eq!(attempt(&home, "hang", json!({})), Err("half\n[timed out]".into()));
     assert_eq!(attempt(&home, "broken", json!({})), Err("[exit 3: no luck]".into()));
+    home.configure(json!({"sandbox": {"timeoutSec": 2}}));
+    assert_eq!(attempt(&home, "hang", json!({})), Err("half\n[timed out]".into()));
     let listed = home.run(&["tc-tool", "list"]).ok().stdout;
     assert_has(&listed, r#""name":"mirror""#);
     assert_eq!(home.pipe(r#"{"type":"ask","for":"tools"}"#, &["tc-tool"]).ok().stdout, listed);

@@ -31,7 +31,9 @@ pub fn step(state: &mut State, wire: &mut Wire, frame: &Value, token: &str, read
     if resumed {
         state.events.push(json!({"t": "RESUMED", "d": {}}));
     }
-    while let Some(told) = wire.told.filter(|told| *told < state.events.len()) {
+    while state.orders.is_empty()
+        && let Some(told) = wire.told.filter(|told| *told < state.events.len())
+    {
         wire.send(with(state.events[told].clone(), json!({"op": 0, "s": told + 2})));
         wire.told = Some(told + 1);
     }

@@ -78,6 +78,10 @@ fn socket(state: &mut State, wire: &mut Wire, _: &Value) {
         }
         wire.send(json!({"type": "hello", "num_connections": 1}));
     }
+    if !state.orders.is_empty() {
+        wire.told.get_or_insert(0);
+        return;
+    }
     for at in wire.told.replace(state.events.len()).unwrap_or(0)..state.events.len() {
         if !state.frames.contains(&json!({"envelope_id": at.to_string()})) {
             wire.send(json!({

@@ -55,7 +55,8 @@ pub fn serve(stream: TcpStream, state: &Mutex<State>, rules: Rules) {
         if state.sockets != number {
             continue;
         }
-        // An order goes before the events that were pushed after it.
+        // An order goes before the events that were pushed after it. While one waits behind a
+        // frame, the rules hold the events back.
         match state.orders.pop_front_if(|_| wire.told.is_some() && frame.is_null()) {
             Some(order) => wire.orders.push_back(order),
             None => (rules.socket)(&mut state, &mut wire, &frame),
