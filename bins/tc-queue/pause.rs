@@ -39,6 +39,8 @@ impl Pauses {
                 heard.current().insert(call.subject.to_string(), Instant::now());
             }
         });
+        // Only then is a pause that began before us sure to have been heard.
+        sleep(LAPSE).await;
         Ok(pauses)
     }
 

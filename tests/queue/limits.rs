@@ -86,33 +86,33 @@ fn a_request_that_gave_no_counts_is_charged_to_max_cost() {
 }
 
 #[test]
-fn a_rate_limit_on_one_worker_holds_back_another() {
-    let (nats, host) = (Nats::start(), Home::new());
-    let limited = HttpResponse::json(
-        429,
-        json!({"error": {"type": "rate_limit_error", "message": "slow down"}}),
-    );
-    let provider = host.serve([limited.header("retry-after", "3").into(), echo()]);
-    let (desk, other) = (Home::new(), twin(&host));
-    let _workers = [&host, &other].map(|host| worker(host, &nats.url, &["-j", "1"]));
-    // A worker hears only of pauses that are called after its start, which ends with this folder.
-    wait_for("both workers", || {
-        [&host, &other].iter().all(|it| it.sh("ls -d ~/tinyclaw-worker-*").code == 0)
-    });
-    let argv = ["tinyclaw", "batch", "--queue", &nats.url, "--job", "j", "--lines", "{{line}}"];
-    let mut job = Running::start(desk.command(&argv).stdin(Stdio::piped()));
-    let mut input = job.child.stdin.take().unwrap();
-    writeln!(input, "item-0").unwrap();
-    wait_for("the refusal", || provider.count() == 1);
-    // Nothing shows from outside that the other worker has heard of it.
-    thread::sleep(Duration::from_secs(1));
-    writeln!(input, "item-1").unwrap();
-    drop(input);
-    assert_echoed(&job.wait().ok(), 2);
-    assert_eq!(
-        Vec::from_iter(provider.requests().iter().map(record_of)),
-        ["item-0", "item-0", "item-1"]
-    );
+fn a_rate_limit_on_one_worker_holds_back_another_even_if_it_starts_later() {
+    for starts_later in [false, true] {
+        let (nats, host) = (Nats::start(), Home::new());
+        let limited = HttpResponse::json(
+            429,
+            json!({"error": {"type": "rate_limit_error", "message": "slow down"}}),
+        );
+        let provider = host.serve([limited.header("retry-after", "3").into(), echo()]);
+        let (desk, other) = (Home::new(), twin(&host));
+        let start = |host| worker(host, &nats.url, &["-j", "1"]);
+        let _workers = (start(&host), (!starts_later).then(|| start(&other)));
+        let argv = ["tinyclaw", "batch", "--queue", &nats.url, "--job", "j", "--lines", "{{line}}"];
+        let mut job = Running::start(desk.command(&argv).stdin(Stdio::piped()));
+        let mut input = job.child.stdin.take().unwrap();
+        writeln!(input, "item-0").unwrap();
+        wait_for("the refusal", || provider.count() == 1);
+        // Nothing shows from outside that the pause has been called.
+        thread::sleep(Duration::from_secs(1));
+        writeln!(input, "item-1").unwrap();
+        drop(input);
+        let _later = starts_later.then(|| start(&other));
+        assert_echoed(&job.wait().ok(), 2);
+        assert_eq!(
+            Vec::from_iter(provider.requests().iter().map(record_of)),
+            ["item-0", "item-0", "item-1"]
+        );
+    }
 }
 
 #[test]
