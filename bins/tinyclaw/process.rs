@@ -44,8 +44,8 @@ impl Process {
     pub fn stop(self, signal: Option<Signal>) -> String {
         let pid = self.pid;
         let _ = kill(pid, signal);
-        // Only now, or it would take the end of its input for a last `sync`.
-        drop(self);
+        // One that is signalled keeps its pipes, so that their end does not cut its tidying short.
+        let _pipes = signal.is_some().then_some(self);
         let deadline = Instant::now() + GRACE;
         let status = loop {
             match wait(pid, libc::WNOHANG) {

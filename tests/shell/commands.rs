@@ -125,10 +125,9 @@ fn a_daemon_ends_with_its_commands_timeout_and_with_a_signal_between_commands() 
     let stage = format!("/proc/{}/status", turn.tool.pid());
     wait_for("the tool to wait for input", || home.read(&stage).contains("S (sleeping)"));
     turn.tool.signal(Signal::SIGTERM);
-    wait_for("the first daemon to die", || processes_with(&times[0]) == 0);
-    // Waiting closes its input, which would end it too, and perhaps first.
-    wait_for("the tool to end", || turn.tool.child.try_wait().unwrap().is_some());
+    // Waiting closes its input at once, as the end of the stage before it would.
     turn.tool.wait().exits(143);
+    wait_for("the first daemon to die", || processes_with(&times[0]) == 0);
     assert!(!home.has(tmp.lines().next().unwrap()));
 }
 

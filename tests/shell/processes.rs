@@ -7,7 +7,11 @@ use std::{
         unix::net::{SocketAddr, UnixDatagram, UnixListener},
     },
     process::Stdio,
+    time::Duration,
 };
+
+use nix::sys::signal::Signal;
+use serde_json::json;
 
 use super::rig::*;
 use crate::support::*;
@@ -104,4 +108,23 @@ fn our_terminal_and_descriptors_are_not_lent() {
         Running::start(home.command(&["bash", "-c", &script]).stdin(Stdio::null())).wait().ok();
     let output = printed.of_type("tool_result")[0]["output"].to_string();
     assert!(output.contains("ran") && !output.contains("reached"), "{output}");
+}
+
+#[test]
+fn a_run_that_is_stopped_between_commands_leaves_no_daemon_and_no_tmpdir() {
+    let ways: [fn(&Running); 2] =
+        [|run| run.signal(Signal::SIGTERM), |run| run.signal_group(Signal::SIGINT)];
+    // After Ctrl-C the driver's SIGTERM comes too, and only sometimes in mid-tidying.
+    for stop in ways.repeat(5) {
+        let (home, nap) = (Home::new(), unique_nap());
+        let command = format!("(setsid sleep {nap} >&- 2>&- &); echo $TMPDIR");
+        let late = Reply { delay: Duration::from_secs(600), ..Reply::text("late") };
+        let provider = home.serve([call("bash", json!({"command": command})), late.into()]);
+        let run = home.start(&["tinyclaw", "go"]);
+        wait_for("the second request", || provider.count() == 2 && naps(&nap) == 1);
+        stop(&run);
+        assert!(run.wait().code > 128);
+        wait_for("the daemon to die", || processes_with(&nap) == 0);
+        assert!(!home.has(provider.last().results()[0].lines().next().unwrap()));
+    }
 }

@@ -1,5 +1,6 @@
 //! Stages by hand, and other programs in their place.
 
+use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::support::*;
@@ -141,4 +142,17 @@ fn a_stage_starts_as_any_program_does() {
     assert_eq!((printed.stdout.as_str(), printed.stderr.as_str()), ("ok\n", ""));
     let open = home.read(home.root.join("open"));
     assert!(open.lines().all(|fd| !(3..10).contains(&fd.parse::<u32>().unwrap())), "{open}");
+}
+
+#[test]
+fn a_stage_that_is_stopped_may_print_as_it_tidies_up() {
+    let home = Home::new();
+    let _provider = home.serve([]);
+    let trap = r#"trap 'sleep 0.05; echo "{}"; touch ~/tidied; exit' TERM"#;
+    swap(&home, "model", &format!("{trap}; touch ~/ready; while sleep 0.01; do :; done"));
+    let run = home.start(&["tinyclaw", "hi"]);
+    wait_for("the stage", || home.has(home.root.join("ready")));
+    run.signal(Signal::SIGTERM);
+    run.wait().exits(143);
+    assert!(home.has(home.root.join("tidied")));
 }

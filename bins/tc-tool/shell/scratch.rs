@@ -38,6 +38,8 @@ pub struct Scratch(PathBuf);
 
 impl Drop for Scratch {
     fn drop(&mut self) {
+        // If a signal came just before the end of our input, the process must not end before it has tidied.
+        let _hold = child::Hold::new();
         remove(&self.0);
         in_use().retain(|folder| *folder != self.0);
     }

@@ -75,13 +75,20 @@ impl Drop for Hold {
     fn drop(&mut self) {
         let mut holds = HOLDS.lock().unwrap_or_else(PoisonError::into_inner);
         *holds -= 1;
-        if *holds == 0 && (TIDY.get().is_none() || self.caught().is_some()) {
-            replace_handlers(catch as *const () as libc::sighandler_t, SigHandler::SigDfl);
-            if let Some(caught) = self.caught() {
-                super::marks::kill_all();
-                TIDY.get().inspect(|tidy| tidy());
-                let _ = signal::raise(caught);
-            }
+        if *holds > 0 {
+            return;
+        }
+        let restore =
+            || replace_handlers(catch as *const () as libc::sighandler_t, SigHandler::SigDfl);
+        if TIDY.get().is_none() && self.caught().is_none() {
+            restore();
+        }
+        if let Some(caught) = self.caught() {
+            super::marks::kill_all();
+            TIDY.get().inspect(|tidy| tidy());
+            // Only now, as the driver's SIGTERM follows the terminal's SIGINT.
+            restore();
+            let _ = signal::raise(caught);
         }
     }
 }
