@@ -109,36 +109,43 @@ fn a_closed_connection_is_retried_and_a_redirect_is_not_followed() {
     assert_eq!(elsewhere.count(), 0);
 }
 
-/// Runs a turn with these as the system's sources of hosts, and the workspace's `hosts` as its file.
+/// Runs a turn with these as the system's sources of hosts, and with the workspace's `hosts` and
+/// `getent`, if it has one, in the place of the system's.
 fn with_own_hosts(home: &Home, sources: &str) -> Option<Ran> {
     if !home.command(&["unshare", "-rm", "true"]).status().is_ok_and(|it| it.success()) {
         skip_loudly("no mount namespace, so no /etc/hosts of the test's own");
         return None;
     }
     home.put("nsswitch.conf", format!("passwd: files\nhosts: {sources}\n"));
-    let mounts = "for it in hosts nsswitch.conf; do mount --bind $it /etc/$it; done";
+    let mounts = "for it in hosts nsswitch.conf; do mount --bind $it /etc/$it; done
+        [ ! -e getent ] || mount --bind getent /usr/bin/getent";
     Some(home.sh(&format!("unshare -rm sh -c '{mounts}; PATH=$PWD/bin:$PATH tinyclaw hi'")))
 }
 
 #[test]
-fn getent_is_asked_once_for_a_name_that_only_a_module_could_know() {
+fn where_hosts_have_a_module_the_systems_getent_is_asked_first_and_once() {
     let home = home();
     let provider = home.serve([]);
-    set_provider(&home, json!({"baseUrl": format!("http://box.test:{}/v1", provider.server.port)}));
     let log = home.put("asked", "");
     let note = format!(r#"echo "$* $MOCK_KEY" >> {}"#, log.display());
-    home.script("bin/getent", &format!("{note}; echo '127.0.0.1       STREAM box.test'"));
-    let turn = |hosts: &str, sources: &str| {
+    home.script("getent", &format!("{note}; echo '127.0.0.1       STREAM box.test'"));
+    home.script("bin/getent", "exit 2");
+    let turn = |host: &str, hosts: &str, sources: &str| {
+        let url = format!("http://{host}:{}/v1", provider.server.port);
+        set_provider(&home, json!({"baseUrl": url}));
         provider.play([call("list_files", json!({})), say("found")]);
         home.put("hosts", hosts);
         with_own_hosts(&home, sources)
     };
-    let Some(in_the_file) = turn("127.0.0.1 box.test\n", "files mdns4") else { return };
-    assert_eq!(in_the_file.ok().stdout, "found\n");
-    turn("", "files").unwrap().exits(75);
+    let Some(unknown) = turn("box.test", "", "files") else { return };
+    unknown.exits(75);
+    turn("localhost", "127.0.0.1 localhost\n", "files mdns4").unwrap().ok();
     assert_eq!(home.read("asked"), "");
-    assert_eq!(turn("", "files mdns4").unwrap().ok().stdout, "found\n");
+    // Nothing listens at the file's address.
+    turn("box.test", "127.0.0.2 box.test\n", "mdns4 files").unwrap().ok();
     assert_eq!(home.read("asked"), "ahosts -- box.test \n");
+    home.script("getent", "exit 1");
+    turn("box.test", "127.0.0.1 box.test\n", "files mdns4").unwrap().ok();
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! The system's databases of users and hosts, for programs that may be linked statically.
 //!
 //! glibc loads a module for each source but `files` and `dns`, which can crash such a program.
-//! So it asks those two itself, and getent(1) for what they do not know.
+//! So it asks only those two itself, and leaves the others to getent(1).
 
 use std::{
-    env, fs,
+    env,
+    ffi::OsString,
+    fs,
     process::Command,
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -36,8 +38,9 @@ pub fn shun_modules(database: &str) -> bool {
 
 /// What getent(1) prints for a key. It gets none of our variables, and ends with this thread.
 pub fn getent(database: &str, key: &str) -> Option<String> {
-    let mut path = env::var_os("PATH").unwrap_or_default();
-    path.push(":/usr/bin:/bin");
+    // The system's comes first, as a folder on `PATH` may be one that commands can change.
+    let mut path = OsString::from("/usr/bin:/bin:");
+    path.push(env::var_os("PATH").unwrap_or_default());
     let mut command = Command::new("getent");
     command.args([database, "--", key]).env_clear().env("PATH", path).current_dir("/");
     String::from_utf8(program::tie_to_this_thread(&mut command).output().ok()?.stdout).ok()

@@ -53,10 +53,13 @@ impl Resolver for Names {
         }
         static HAS_MODULES: LazyLock<bool> = LazyLock::new(|| databases::shun_modules("hosts"));
         let has_modules = place.parse::<SocketAddr>().is_err() && *HAS_MODULES;
-        let addresses = match DefaultResolver::default().resolve(uri, config, timeout) {
-            Err(error) if has_modules => self.ask_getent(&place).ok_or(error),
-            found => found,
-        }?;
+        // Only getent asks every source, in the system's order. A local server is spared its cost.
+        let listed =
+            (has_modules && uri.host() != Some("localhost")).then(|| self.ask_getent(&place));
+        let addresses = match listed.flatten() {
+            Some(addresses) => addresses,
+            None => DefaultResolver::default().resolve(uri, config, timeout)?,
+        };
         *last() = Some(Answer { place, addresses: addresses.clone(), at: Instant::now() });
         Ok(addresses)
     }
