@@ -112,12 +112,22 @@ impl Stage for Append {
     }
 }
 
-/// Writes what waits, and only then prints it.
+/// Writes what waits, then prints it, then runs its hooks.
 fn release(session: &mut Session, out: &mut Output) -> Result<()> {
     session.commit()?;
+    print(session, out);
+    if !session.due.is_empty() {
+        // A driver that is stopped meanwhile must know that there is a turn to end. A failure stays in `out`.
+        let _ = out.flush();
+        effects::fire_due(session);
+        print(session, out);
+    }
+    Ok(())
+}
+
+fn print(session: &mut Session, out: &mut Output) {
     session.warnings.drain(..).for_each(|log| out.emit(&Event::Log(log)));
     out.bytes(&std::mem::take(&mut session.output));
-    Ok(())
 }
 
 fn next(session: &mut Session, last_exit: u8, out: &mut Output) -> Result<Option<Step>> {

@@ -56,6 +56,7 @@ pub fn turn_ended(session: &mut Session, done: &Done) -> Result<()> {
         Level::Debug,
         format_args!("{}: exit {} after {ms} ms", session.name, done.exit),
     );
+    log_accesses(session);
     fire(session, Moment::PostRun, |session| summary(session, done));
     Ok(())
 }

@@ -199,6 +199,7 @@ impl Session {
             }
         };
         self.commit()?;
+        effects::fire_due(self);
         if let Some(Event::Done(done)) = stored.last() {
             effects::turn_ended(self, done)?;
         }
@@ -214,7 +215,6 @@ impl Session {
         if batch.durable {
             self.file.flush_to_disk()?;
         }
-        effects::fire_due(self);
         Ok(())
     }
 

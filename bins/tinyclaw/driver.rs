@@ -134,10 +134,15 @@ impl Driver<'_, '_> {
     }
 
     fn store_failure(&mut self, failure: &Failure) -> Result<()> {
-        let time = if self.relay.screen.has_turn() { CLOSING_TIME } else { OPENING_TIME };
-        self.deadline = Some(Instant::now() + time);
+        self.deadline = Some(Instant::now() + OPENING_TIME);
         self.relay.sync(&mut self.stages.outboxes);
-        self.flow(None, None)?;
+        match self.flow(None, None) {
+            Err(late) if late == Failure::timed_out() && self.relay.screen.has_turn() => {
+                self.deadline = Some(Instant::now() + CLOSING_TIME);
+                self.flow(None, None)?;
+            }
+            flowed => flowed?,
+        }
         if self.relay.screen.is_done() {
             return Ok(());
         }

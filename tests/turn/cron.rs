@@ -134,3 +134,20 @@ fn nothing_to_report_is_silent_only_when_allowed() {
     assert_has(&provider.last().raw, "NOTHING_TO_REPORT");
     assert_eq!(home.claw(&["check"]).ok().stdout, "NOTHING_TO_REPORT\n");
 }
+
+#[test]
+fn a_signal_during_the_first_hook_still_stores_done() {
+    let home = Home::new();
+    let provider = home.serve([say("ok")]);
+    // It outlasts the driver's patience with a session that has stored nothing.
+    let hook =
+        home.script("hook", "touch ~/began; until [ -e ~/go ]; do sleep 0.01; done; sleep 1");
+    home.configure(json!({"hooks": [{"event": "session_start", "run": [hook]}]}));
+    let run = home.start(&["tinyclaw", "-s", "s", "hi"]);
+    wait_for("the hook", || home.has(home.root.join("began")));
+    run.signal(Signal::SIGTERM);
+    home.put(home.root.join("go"), "");
+    run.wait().exits(143);
+    assert_eq!(field(&of_type(&home.session("s"), "done"), "exit"), [143]);
+    assert_eq!(provider.count(), 0);
+}

@@ -202,3 +202,13 @@ fn a_hook_can_read_the_line_that_it_hears_of_and_can_be_signalled() {
         assert_eq!(of_type(&events(&home.read(home.root.join(event))), kind).len(), 1);
     }
 }
+
+#[test]
+fn the_last_request_is_in_the_access_log_when_post_run_fires() {
+    let home = Home::new();
+    let provider = home.serve([say("ok")]);
+    let hook = home.script("hook", &format!("cat {}/logs/* > ~/seen", home.state.display()));
+    home.configure(json!({"hooks": [{"event": "post_run", "run": [hook]}]}));
+    home.claw(&["hi"]).ok();
+    assert_has(&home.read(home.root.join("seen")), &provider.url);
+}
