@@ -523,7 +523,6 @@ SECTIONS {
 *(.text*._ZN10serde_core2de5impls61_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$u32$GT$11deserialize17h5f7b74eae3e13fdfE*)
 *(.text*._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17hb5097c42e5142231E*)
 *(.text*._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17haa52ed066c1878caE*)
-*(.text*._RNvXsZ_NtCslNYArtu3iFV_5alloc6stringNtB5_6StringNtNtCsgEmfK2I1SDS_4core3fmt5Write10write_char*)
 *(.text*._ZN38_$LT$u32$u20$as$u20$itoa..Unsigned$GT$3fmt17hcdd0d5b7e677d8a1E*)
 *(.text*._ZN10serde_core2de5impls79_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$alloc..string..String$GT$11deserialize17ha5559776a85db9d9E*)
 *(.text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17hb0e430dc64c8542bE*)
